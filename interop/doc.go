@@ -1,0 +1,5 @@
+// Package interop tests weir against Apache Kafka and its Java client.
+//
+// The tests need a JDK and Maven, so they are behind the build tag "interop".
+// Run them with "make interop"; docs/interop.md says what they cover.
+package interop
