@@ -1,0 +1,197 @@
+package accumulator
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/list"
+)
+
+// An Accumulator holds records from their acceptance to their callbacks.
+//
+// It has two kinds of lock. A queue's lock guards the contents of that queue's
+// open batch, and is all that most appends take. The accumulator's lock guards
+// everything else, and is taken per chunk and per batch. It comes first.
+type Accumulator struct {
+	cfg     Config
+	start   time.Time
+	closed  atomic.Bool
+	_       [cacheLine]byte // every append reads closed, and must not feel writes to the rest
+	changed atomic.Bool
+
+	mu     sync.Mutex // never held across a record's callback
+	now    time.Duration
+	lastID uint64
+	stats  counters
+
+	topics       map[string]*topic
+	destinations map[int32]*destination
+	inOrder      []*destination // the same, by creation, with unrouted first
+	unrouted     destination
+
+	ready    list.List[destination] // those with a ready queue
+	timers   agenda.Agenda[Queue]   // when each queue's head ends its linger or backoff
+	legacy   agenda.Agenda[Queue]   // when it expires under PolicyLegacy
+	promised time.Duration          // the last answer of NextWake
+
+	// unsettled holds every batch without an outcome, oldest first. All share
+	// one timeout, so this is also the order of their deadlines.
+	unsettled list.List[Batch]
+
+	deliveries
+	flushing
+	budget
+}
+
+const cacheLine = 64
+
+type topic struct {
+	name       string
+	queues     map[int32]*Queue
+	unassigned *Queue // the entry of queues for Unassigned, once there is one
+	batches    int
+	lastUsed   time.Duration
+}
+
+// A destination is a broker, as far as the accumulator knows one.
+type destination struct {
+	id        int32
+	path      Path
+	ready     list.List[Queue] // queues whose head may leave, in turn
+	lingering list.List[Queue] // queues whose head may ride along
+	node      list.Node[destination]
+	held      int
+	waiters   list.List[Waiter]
+}
+
+// NoDestination is the destination of a partition whose leader is not known.
+const NoDestination int32 = -1
+
+// New returns an empty accumulator. Every time passed to its methods counts
+// from start, and a record without a timestamp gets start plus that time. A
+// time earlier than one already passed counts as that one.
+func New(cfg Config, start time.Time) (*Accumulator, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	a := &Accumulator{
+		cfg:          cfg.effective(),
+		start:        start,
+		topics:       make(map[string]*topic),
+		destinations: make(map[int32]*destination),
+		unrouted:     destination{id: NoDestination},
+		promised:     agenda.Never,
+	}
+	a.destinations[NoDestination] = &a.unrouted
+	a.inOrder = append(a.inOrder, &a.unrouted)
+	return a, nil
+}
+
+// Config returns the settings as they act: BatchSize is at most MaxRequestSize.
+func (a *Accumulator) Config() Config { return a.cfg }
+
+// Start returns the moment from which the accumulator's time counts.
+func (a *Accumulator) Start() time.Time { return a.start }
+
+// lock takes the lock and moves time forward. Callers on different goroutines
+// read their clocks in one order and arrive here in another.
+func (a *Accumulator) lock(now time.Duration) {
+	a.mu.Lock()
+	a.now = max(a.now, now)
+}
+
+// Queue returns the queue of a partition, creating it if need be.
+func (a *Accumulator) Queue(topic string, partition int32) *Queue {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.queue(a.topic(topic), partition)
+}
+
+func (a *Accumulator) topic(name string) *topic {
+	t := a.topics[name]
+	if t == nil {
+		// The clone keeps the caller's record off the heap.
+		t = &topic{name: strings.Clone(name), queues: make(map[int32]*Queue), lastUsed: a.now}
+		a.topics[t.name] = t
+	}
+	return t
+}
+
+func (a *Accumulator) queue(t *topic, partition int32) *Queue {
+	q := t.queues[partition]
+	if q == nil {
+		q = &Queue{acc: a, topic: t, partition: partition, dest: &a.unrouted, limit: a.cfg.BatchSize}
+		t.queues[partition] = q
+		if partition == Unassigned {
+			t.unassigned = q
+			q.limit = max(q.limit, maxChunk) // these batches are never sent
+		}
+	}
+	return q
+}
+
+func (a *Accumulator) destination(id int32) *destination {
+	d := a.destinations[id]
+	if d == nil {
+		d = &destination{id: id}
+		a.destinations[id] = d
+		a.inOrder = append(a.inOrder, d)
+	}
+	return d
+}
+
+// Forget drops a topic's queues if it has held no batch for the idle time;
+// appending to one of them then gives [ErrForgotten]. Otherwise it returns the
+// earliest time at which it could succeed.
+func (a *Accumulator) Forget(now time.Duration, topic string, idle time.Duration) (retryAt time.Duration, ok bool) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	t := a.topics[topic]
+	switch {
+	case t == nil:
+	case t.batches > 0:
+		return a.now + idle, false
+	case a.now < t.lastUsed+idle:
+		return t.lastUsed + idle, false
+	default:
+		t.queues = nil
+		delete(a.topics, topic)
+	}
+	return 0, true
+}
+
+// Stats counts what an accumulator has done.
+type Stats struct {
+	Delivered, Failed int64            // records, by outcome
+	Batches           int64            // batches sent, not counting retries
+	BatchBytes        int64            // their size before compression
+	Reasons           map[Reason]int64 // why they left
+	Retries           int64            // batches sent again
+	BufferedBytes     int              // the part of BufferMemory that is in use
+}
+
+type counters struct {
+	delivered, failed, batchBytes, retries int64
+	reasons                                [len(reasonNames)]int64
+}
+
+// Stats returns the counts so far.
+func (a *Accumulator) Stats() Stats {
+	a.mu.Lock()
+	c, held := a.stats, a.held
+	a.mu.Unlock()
+	s := Stats{
+		Delivered: c.delivered, Failed: c.failed, BatchBytes: c.batchBytes, Retries: c.retries,
+		Reasons: make(map[Reason]int64), BufferedBytes: held,
+	}
+	for reason, n := range c.reasons {
+		if n > 0 {
+			s.Reasons[Reason(reason)] = n
+			s.Batches += n
+		}
+	}
+	return s
+}

@@ -1,0 +1,207 @@
+package accumulator
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/wire"
+)
+
+// Errors of [Queue.Append] that ask the caller to choose a queue again.
+var (
+	// ErrForgotten means that [Accumulator.Forget] dropped the queue.
+	ErrForgotten = errors.New("weir: the queue's topic was forgotten")
+	// ErrNeedsBatch is the answer to AppendOptions.NoNewBatch.
+	ErrNeedsBatch = errors.New("weir: the record needs a new batch")
+)
+
+// AppendOptions says how a record is accepted and how its result comes back.
+type AppendOptions struct {
+	// Done receives the record's result, exactly once. If it is nil, a failure
+	// is reported by a flush.
+	Done func(Result)
+	// Waiter, if not nil, joins the line for memory when the record is refused
+	// with [ErrBufferFull].
+	Waiter *Waiter
+	// Sync is for a caller that is waiting for the result. The record's batch
+	// does not linger, and Done runs the moment the outcome is known, under the
+	// accumulator's lock: it must be quick and must not call back.
+	Sync bool
+	// NoNewBatch refuses a record that the open batch cannot take. It lets a
+	// partitioner move on between batches.
+	NoNewBatch bool
+}
+
+// Append copies a record into a batch. Either it returns an error and done
+// never runs, or it returns nil and done runs once, in [Accumulator.Deliver].
+//
+// A record that is not pinned to a partition waits for [Accumulator.Assign].
+// While any does, so do the topic's pinned records, to keep their order.
+func (a *Accumulator) Append(now time.Duration, r Record, done func(Result)) error {
+	return a.AppendWith(now, a.start.Add(now).UnixMilli(), &r, AppendOptions{Done: done})
+}
+
+// AppendWith is [Accumulator.Append] with options, and with the timestamp for a
+// record that has none, in milliseconds since 1970.
+func (a *Accumulator) AppendWith(now time.Duration, timestamp int64, r *Record, opts AppendOptions) error {
+	if err := a.Check(r); err != nil {
+		return err
+	}
+	a.lock(now)
+	t, partition := a.topic(r.Topic), r.Partition.orUnassigned()
+	if t.unassigned != nil && !t.unassigned.waiting.Empty() {
+		partition = Unassigned
+	}
+	return a.queue(t, partition).appendAndUnlock(timestamp, r, opts)
+}
+
+// TryAppend is the fast path of [Queue.Append]. It takes the record only if the
+// open batch has room in memory that it already holds, which changes no
+// schedule and needs only this queue's lock. So now may be a little stale.
+func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done func(Result)) bool {
+	timestamp, ok := r.timestamp(timestamp)
+	if !ok {
+		return false
+	}
+	c := receipt{done: done, tag: r.Tag, timestamp: timestamp, choice: r.Partition.orUnassigned(), count: 1}
+	if !q.mu.TryLock() {
+		q.mu.Lock()
+		q.contended++
+	}
+	b := q.open
+	ok = b != nil && now <= b.closesAt && !q.acc.closed.Load() && b.hasRoomFor(&c) &&
+		b.records.TryAppend(r.Key, r.Value, r.Headers, timestamp, b.limit)
+	if ok {
+		b.addReceipt(&c)
+		b.lastAppend = now
+	}
+	q.mu.Unlock()
+	return ok
+}
+
+// Append is [Accumulator.AppendWith] for a caller that has chosen the queue. It
+// does not look at the record's topic.
+func (q *Queue) Append(now time.Duration, timestamp int64, r *Record, opts AppendOptions) error {
+	if err := q.acc.checkContent(r); err != nil {
+		return err
+	}
+	q.acc.lock(now)
+	return q.appendAndUnlock(timestamp, r, opts)
+}
+
+// appendAndUnlock is entered with the accumulator's lock, and lets it go before
+// the copy, so that a large record holds up only its own partition.
+func (q *Queue) appendAndUnlock(timestamp int64, r *Record, opts AppendOptions) error {
+	timestamp, _ = r.timestamp(timestamp)
+	c := receipt{done: opts.Done, tag: r.Tag, timestamp: timestamp, choice: r.Partition.orUnassigned(), count: 1, direct: opts.Sync}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b, err := q.prepare(r, &c, opts)
+	q.acc.noteWake()
+	q.acc.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	b.records.Append(r.Key, r.Value, r.Headers, timestamp)
+	return nil
+}
+
+// prepare does all of an append but the copy: it finds or starts a batch, takes
+// memory and updates the schedule. It holds both locks.
+func (q *Queue) prepare(r *Record, c *receipt, opts AppendOptions) (*Batch, error) {
+	a := q.acc
+	switch {
+	case a.closed.Load():
+		return nil, ErrClosed
+	case q.topic.queues == nil:
+		return nil, ErrForgotten
+	}
+	b, size := q.fit(a.now, r.Key, r.Value, r.Headers, c.timestamp)
+	if b == nil && opts.NoNewBatch {
+		a.scheduleHeld(q)
+		return nil, ErrNeedsBatch
+	}
+	need := a.plan(q, b, size, c)
+	if !a.admit(q.dest, need.total(), opts.Waiter) {
+		a.scheduleHeld(q)
+		return nil, ErrBufferFull
+	}
+	isNew := b == nil
+	if isNew {
+		b = a.startBatch(q, nil)
+	}
+	a.provide(b, need)
+	b.addReceipt(c)
+	b.lastAppend = a.now
+	switch {
+	case b.Size()+size >= b.limit:
+		a.release(b, ReasonSize)
+	case opts.Sync:
+		a.release(b, ReasonFlush)
+	case isNew:
+		a.consult(b, 1, b.Size()+size)
+	}
+	a.scheduleHeld(q)
+	return b, nil
+}
+
+// fit returns the open batch if the record belongs in it, and the record's size
+// there. Otherwise it seals that batch, and returns the size in a new one.
+func (q *Queue) fit(arrived time.Duration, key, value []byte, headers []Header, timestamp int64) (*Batch, int) {
+	if b := q.open; b != nil {
+		size := b.records.SizeOf(key, value, headers, timestamp)
+		switch {
+		case b.Size()+size > b.limit:
+			q.sealLocked()
+			q.acc.release(b, ReasonSize)
+		case arrived > b.closesAt:
+			q.sealLocked()
+			q.acc.release(b, ReasonLinger)
+		default:
+			return b, size
+		}
+	}
+	return nil, wire.SizeAlone(key, value, headers) - wire.BatchOverhead
+}
+
+// startBatch opens a batch at the end of q, under both locks. If its records
+// come from another batch, it inherits that one's deadline.
+func (a *Accumulator) startBatch(q *Queue, source *Batch) *Batch {
+	b := a.newBatch(q, source)
+	b.first, b.ackedBefore = q.sealedRecords, q.ackedRecords
+	b.closesAt = agenda.Never
+	if a.cfg.ExpiryPolicy == PolicyRecord {
+		b.closesAt = b.created + max(a.cfg.Linger, a.cfg.DeliveryTimeout/32)
+	}
+	// A record that fits a batch must also be one that checkContent allows.
+	b.limit = min(q.limit, a.cfg.MaxRequestSize, a.cfg.BufferMemory)
+	q.open = b
+	q.waiting.PushBack(&b.inWaiting, b)
+	q.inOrder.PushBack(&b.inOrder, b)
+	if q.dest == &a.unrouted && q.line == nil {
+		a.joinLine(q, &a.unrouted.ready)
+		a.changed.Store(true)
+	}
+	return b
+}
+
+// newBatch returns an empty, unsettled batch that q does not list yet.
+func (a *Accumulator) newBatch(q *Queue, source *Batch) *Batch {
+	b := a.pools.batch()
+	a.lastID++
+	b.queue, b.id, b.offset = q, a.lastID, -1
+	b.receipts = b.firstReceipts[:0]
+	if source == nil {
+		b.origin, b.created, b.due, b.spentUntil = b.id, a.now, a.now, a.now
+		a.unsettled.PushBack(&b.inUnsettled, b)
+	} else {
+		b.origin, b.created, b.due = source.origin, source.created, source.due
+		b.spent, b.spentUntil, b.lastAppend = source.spent, source.spentUntil, source.lastAppend
+		a.unsettled.InsertBefore(&b.inUnsettled, b, &source.inUnsettled)
+	}
+	q.topic.batches++
+	a.charge(b, batchCost)
+	a.observe(EventCreated, b)
+	return b
+}

@@ -1,0 +1,214 @@
+package accumulator
+
+import (
+	"iter"
+	"math"
+	"time"
+	"unsafe"
+
+	"github.com/weir/weir/internal/list"
+	"github.com/weir/weir/wire"
+)
+
+// A stage is where a batch is. It moves independently of the batch's outcome:
+// one that expires in flight is settled at once, yet its drainer still reads it.
+type stage uint8
+
+const (
+	waiting  stage = iota // in its queue: lingering, ready or backing off
+	drained               // with whoever drained it
+	shed                  // too late to be worth sending; it only awaits its deadline
+	finished              // nobody will send it again
+)
+
+// An outcome is how far a batch's results have come.
+type outcome uint8
+
+const (
+	open     outcome = iota // not known
+	settled                 // fixed; the callbacks are still to run
+	reported                // the callbacks have run
+)
+
+// A Batch is a run of records for one partition. Whoever drains it may read it
+// until handing it back with Ack, Retry, Fail or Split.
+//
+// Its memory is freed when it is both finished and reported, never earlier.
+type Batch struct {
+	// The queue's lock guards these until the batch is sealed. After that
+	// they do not change.
+	records      wire.Batch
+	receipts     []receipt
+	lastAppend   time.Duration
+	closesAt     time.Duration // it takes no record after this
+	limit        int
+	hasCallbacks bool
+	hasDirect    bool
+
+	// The accumulator's lock guards the rest.
+	stage   stage
+	outcome outcome
+	reason  Reason
+	sealed  bool
+	doubt   bool // an attempt that has ended may have written it
+	keep    bool // stay sendable though settled
+
+	queue  *Queue
+	id     uint64
+	origin uint64 // the id of the batch that first accepted its records
+	first  int64  // how many records its queue had taken before
+	held   int
+
+	created     time.Duration
+	due         time.Duration // when its linger or backoff ends
+	lastAttempt time.Duration // when it was last handed back for a retry
+	attempts    int
+	lastErr     error
+	spent       Stages
+	spentUntil  time.Duration
+	ackedBefore int64 // its queue's count of acknowledged records, at its creation
+
+	offset     int64
+	appendTime int64 // the broker's timestamp, or -1
+	failure    *DeliveryError
+
+	inWaiting   list.Node[Batch] // Queue.waiting
+	inOrder     list.Node[Batch] // Queue.inOrder, then deliveries.pending
+	inUnsettled list.Node[Batch] // Accumulator.unsettled
+
+	firstReceipts [minReceipts]receipt
+}
+
+// Topic returns the batch's topic.
+func (b *Batch) Topic() string { return b.queue.topic.name }
+
+// Partition returns the batch's partition.
+func (b *Batch) Partition() int32 { return b.queue.partition }
+
+// Len returns the number of records.
+func (b *Batch) Len() int { return b.records.Len() }
+
+// Size returns the batch's size on the wire, before compression.
+func (b *Batch) Size() int { return b.records.Size() }
+
+// Reason returns why the batch left.
+func (b *Batch) Reason() Reason { return b.reason }
+
+// Created returns when the batch took its first record.
+func (b *Batch) Created() time.Duration { return b.created }
+
+// Attempts returns how often the batch has been drained.
+func (b *Batch) Attempts() int { return b.attempts }
+
+// Wire returns the encoded batch. It must only be read.
+func (b *Batch) Wire() *wire.Batch { return &b.records }
+
+// Records decodes a copy of the batch's records, in order.
+func (b *Batch) Records() iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		for found, c := range b.decode() {
+			r := Record{
+				Topic: b.Topic(), Key: found.Key, Value: found.Value, Headers: found.Headers,
+				Timestamp: time.UnixMilli(c.timestamp), Tag: c.tag,
+			}
+			if c.choice != Unassigned {
+				r.Partition = To(c.choice)
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// decode yields a copy of each record, with a receipt for it alone.
+func (b *Batch) decode() iter.Seq2[wire.Record, receipt] {
+	return func(yield func(wire.Record, receipt) bool) {
+		rest := b.encoded()
+		for _, run := range b.receipts {
+			one := run
+			one.count, one.step = 1, 0
+			for range run.count {
+				if !yield(mustRead(rest), one) {
+					return
+				}
+				rest = wire.SkipRecord(rest)
+				one.tag += uint64(run.step)
+			}
+		}
+	}
+}
+
+func (b *Batch) encoded() []byte {
+	return b.records.AppendRecords(make([]byte, 0, b.Size()-wire.BatchOverhead))
+}
+
+// account books the time since the last call to the stage that it was spent in.
+func (b *Batch) account(now time.Duration) {
+	from := b.spentUntil
+	b.spentUntil = now
+	switch {
+	case b.stage == drained:
+		b.spent.InFlight += now - from
+	case b.queue.dest.id == NoDestination:
+		b.spent.Metadata += now - from
+	default:
+		held := min(max(b.due, from), now) - from
+		if b.attempts == 0 {
+			b.spent.Linger += held
+		} else {
+			b.spent.Backoff += held
+		}
+		b.spent.Queued += now - from - held
+	}
+}
+
+// A receipt holds what the results of a run of records need. Neighbours
+// usually share a callback and a millisecond, and have equal or consecutive
+// tags, so most records only add one to a count.
+type receipt struct {
+	done      func(Result)
+	tag       uint64 // of the first record
+	timestamp int64
+	choice    int32
+	count     uint16
+	step      uint8 // from one tag to the next: 0 or 1
+	direct    bool
+}
+
+// extends reports whether next, a receipt for one record, can join the run.
+func (c *receipt) extends(next *receipt) bool {
+	gap := next.tag - c.tag
+	return c.timestamp == next.timestamp && sameFunc(&c.done, &next.done) &&
+		c.choice == next.choice && c.direct == next.direct && c.count < math.MaxUint16 &&
+		(gap == uint64(c.count)*uint64(c.step) || c.count == 1 && gap == 1)
+}
+
+// sameFunc reports whether f and g are one closure. A func value is a pointer
+// to its closure, but the language does not let two be compared.
+func sameFunc(f, g *func(Result)) bool {
+	return *(*unsafe.Pointer)(unsafe.Pointer(f)) == *(*unsafe.Pointer)(unsafe.Pointer(g))
+}
+
+// hasRoomFor reports whether the receipts can take c without growing.
+func (b *Batch) hasRoomFor(c *receipt) bool {
+	n := len(b.receipts)
+	return n < cap(b.receipts) || b.receipts[n-1].extends(c)
+}
+
+func (b *Batch) addReceipt(c *receipt) {
+	n := len(b.receipts)
+	if n > 0 {
+		if last := &b.receipts[n-1]; last.extends(c) {
+			if last.count == 1 {
+				last.step = uint8(c.tag - last.tag)
+			}
+			last.count++
+			return
+		}
+	}
+	b.receipts = b.receipts[:n+1]
+	b.receipts[n] = *c
+	b.hasDirect = b.hasDirect || c.direct
+	b.hasCallbacks = b.hasCallbacks || c.done != nil && !c.direct
+}

@@ -1,0 +1,121 @@
+package accumulator
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/list"
+	"github.com/weir/weir/wire"
+)
+
+// deliveries is the line of settled batches whose callbacks may run.
+type deliveries struct {
+	pending     list.List[Batch]
+	undelivered atomic.Bool // whether pending has a batch
+
+	// linedUp and delivered count the batches that have entered the line and
+	// those whose callbacks have run. A flush waits for a place in that count.
+	linedUp, delivered uint64
+
+	delivering bool
+	round      []*Batch // belongs to the caller of Deliver that set delivering
+}
+
+// roundSize is how much memory Deliver frees at a time. Small batches share one
+// visit to the lock, while a waiter for memory is not kept long.
+const roundSize = 64 << 10
+
+// HasResults reports whether [Accumulator.Deliver] has callbacks to run. It takes no lock.
+func (a *Accumulator) HasResults() bool { return a.undelivered.Load() }
+
+// Deliver runs the callbacks of some settled batches, frees their memory, and
+// reports whether there were any: call it until it returns false. Callbacks run
+// outside all locks, one at a time, and in order within a partition. While one
+// call is running them, another returns false at once.
+func (a *Accumulator) Deliver() bool {
+	if !a.takeRound() {
+		return false
+	}
+	for _, b := range a.round {
+		b.report(false)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, b := range a.round {
+		b.outcome = reported
+		a.freeIfDone(b)
+	}
+	a.delivered += uint64(len(a.round))
+	clear(a.round)
+	a.delivering = false
+	a.checkFlushes()
+	return true
+}
+
+func (a *Accumulator) takeRound() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.delivering || a.pending.Empty() {
+		return false
+	}
+	a.delivering, a.round = true, a.round[:0]
+	for size := 0; size < roundSize && !a.pending.Empty(); {
+		b := a.pending.Front()
+		a.pending.Remove(&b.inOrder)
+		a.round = append(a.round, b)
+		size += b.held
+		if a.flushEndsAt(a.delivered + uint64(len(a.round))) {
+			break // a flush must not wait for the callbacks of later records
+		}
+	}
+	a.undelivered.Store(!a.pending.Empty())
+	return true
+}
+
+// report runs either the direct callbacks of a settled batch, or the others.
+func (b *Batch) report(direct bool) {
+	if b.failure != nil {
+		b.reportFailure(direct)
+		return
+	}
+	result := Result{Topic: b.Topic(), Partition: b.Partition(), Offset: b.offset}
+	var offsetStep int64
+	if b.offset >= 0 {
+		offsetStep = 1
+	}
+	for _, c := range b.receipts {
+		if c.done == nil || c.direct != direct {
+			result.Offset += int64(c.count) * offsetStep
+			continue
+		}
+		if b.appendTime >= 0 {
+			c.timestamp = b.appendTime
+		}
+		result.Timestamp, result.Tag = time.UnixMilli(c.timestamp), c.tag
+		for range c.count {
+			c.done(result)
+			result.Offset += offsetStep
+			result.Tag += uint64(c.step)
+		}
+	}
+}
+
+func (b *Batch) reportFailure(direct bool) {
+	failed := &failedRecords{encoded: b.encoded()}
+	result := Result{Topic: b.Topic(), Partition: b.Partition(), Offset: -1, Err: b.failure, failed: failed}
+	rest := failed.encoded
+	for _, c := range b.receipts {
+		result.Timestamp, result.Tag, result.choice = time.UnixMilli(c.timestamp), c.tag, c.choice
+		if b.Partition() == Unassigned {
+			result.Partition = c.choice
+		}
+		for range c.count {
+			if c.done != nil && c.direct == direct {
+				result.position = int32(len(failed.encoded) - len(rest))
+				c.done(result)
+			}
+			rest = wire.SkipRecord(rest)
+			result.Tag += uint64(c.step)
+		}
+	}
+}

@@ -1,0 +1,22 @@
+// Package accumulator groups records into per-partition batches, releases them
+// on linger, size, flush and memory pressure, and expires them on deadline.
+//
+// It has no network, goroutine or clock. Every call is told the time, as a
+// [time.Duration] since the start given to [New], so an hour of traffic can be
+// played in a test at once. All methods are safe for concurrent use.
+//
+// # Driving it
+//
+// Tell it where each partition's batches go with [Queue.Route], and add records
+// with [Accumulator.Append]. Then, after any change and whenever the time from
+// [Accumulator.NextWake] comes:
+//
+//  1. [Accumulator.Expire] fails the batches whose deadline has passed.
+//  2. [Accumulator.Ready] lists the destinations that have something to send.
+//  3. [Accumulator.Drain] takes one request's worth of batches for one of them.
+//  4. [Accumulator.Ack], [Accumulator.Retry] or [Accumulator.Fail] hands each
+//     drained batch back. Until then its bytes stay valid, even if it expires.
+//  5. [Accumulator.Deliver] runs the callbacks and frees the memory.
+//
+// Package sender is that loop over real connections to Kafka.
+package accumulator

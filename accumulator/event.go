@@ -1,0 +1,69 @@
+package accumulator
+
+import "time"
+
+// An EventKind is a step in a batch's life.
+type EventKind uint8
+
+// The steps. Every batch starts with EventCreated and has exactly one of the last three.
+const (
+	EventCreated  EventKind = iota + 1
+	EventReady              // it stopped lingering
+	EventSent               // it was drained
+	EventRetried            // it went back to its queue
+	EventAcked              // its records were acknowledged
+	EventFailed             // its records expired or failed
+	EventRepacked           // its records moved to other batches: it was split, or they were given partitions
+)
+
+var eventNames = [...]string{"", "created", "ready", "sent", "retried", "acknowledged", "failed", "repacked"}
+
+// String returns the step's name.
+func (k EventKind) String() string { return nameOf(eventNames[:], k, "EventKind") }
+
+// An Event tells Config.Observe of one step in the life of one batch. A batch
+// that expired in flight may still be retried and sent after its EventFailed,
+// to keep the sequence whole for those behind it.
+type Event struct {
+	Kind EventKind
+	At   time.Duration
+
+	Batch     uint64 // counts from 1, in order of creation
+	Topic     string
+	Partition int32
+	// Created and Deadline are inherited by a batch that holds repacked records.
+	Created, Deadline time.Duration
+
+	Destination   int32
+	Records, Size int // zero while the batch still takes records
+	Reason        Reason
+	Attempts      int
+	Stages        Stages
+	Offset        int64 // of the first record, for EventAcked
+	Err           error // for EventRetried; a *DeliveryError for EventFailed
+}
+
+func (a *Accumulator) observe(kind EventKind, b *Batch) {
+	if a.cfg.Observe != nil {
+		a.cfg.Observe(a.event(kind, b))
+	}
+}
+
+func (a *Accumulator) event(kind EventKind, b *Batch) Event {
+	e := Event{
+		Kind: kind, At: a.now,
+		Batch: b.id, Topic: b.Topic(), Partition: b.Partition(), Created: b.created, Deadline: a.deadline(b),
+		Destination: b.queue.dest.id, Reason: b.reason, Attempts: b.Attempts(), Stages: b.spent, Offset: b.offset,
+	}
+	if b.sealed {
+		e.Records, e.Size = b.Len(), b.Size()
+	}
+	switch kind {
+	case EventRetried:
+		e.Err = b.lastErr
+	case EventFailed:
+		e.Err = b.failure
+	default:
+	}
+	return e
+}

@@ -1,0 +1,114 @@
+package accumulator
+
+import (
+	"fmt"
+	"time"
+)
+
+// An Expiry is a batch at the moment it expires, with what the accumulator
+// knows about why.
+type Expiry struct {
+	Batch *Batch
+	// Err is what the batch's records will get. Its Cause is a guess from the
+	// batch's stage alone; whoever knows the network can improve it.
+	Err *DeliveryError
+	// Shed says that the batch was held back, as it could not be answered in time.
+	Shed bool
+	// Arrived and Acked count the partition's records over the batch's life.
+	Arrived, Acked int64
+	// Share is the partition's part of all buffered bytes, from 0 to 1.
+	Share float64
+}
+
+// Expire fails every batch whose time is up, whatever its state, and returns
+// how many. Its cost is by that number, not by what is queued.
+//
+// If explain is not nil it sees each batch first, and may edit its error. By
+// returning true it keeps a batch that was sent before in its queue, to be sent
+// again until it is handed to Ack or Fail: an idempotent producer needs that to
+// leave no gap in its sequence. It runs under the accumulator's lock, and must
+// call nothing but the batch's own methods.
+func (a *Accumulator) Expire(now time.Duration, explain func(Expiry) (keep bool)) int {
+	a.lock(now)
+	defer a.mu.Unlock()
+	expired := 0
+	for q := a.legacy.Pop(a.now); q != nil; q = a.legacy.Pop(a.now) {
+		b := q.oldestWaiting()
+		q.seal(b)
+		a.expire(b, a.legacyMessage(b), explain)
+		a.scheduleLegacy(q)
+		expired++
+	}
+	for b := a.unsettled.Front(); b != nil && a.deadline(b) <= a.now; b = a.unsettled.Front() {
+		q := b.queue
+		q.seal(b)
+		a.expire(b, fmt.Sprintf("%d ms has passed since batch creation", (a.now-b.created).Milliseconds()), explain)
+		a.schedule(q)
+		expired++
+	}
+	return expired
+}
+
+func (a *Accumulator) deadline(b *Batch) time.Duration { return b.created + a.cfg.DeliveryTimeout }
+
+func (a *Accumulator) expire(b *Batch, reason string, explain func(Expiry) bool) {
+	q := b.queue
+	b.account(a.now)
+	failure := b.describe(DeliveryError{Cause: b.likelyCause()})
+	failure.expiry = fmt.Sprintf("Expiring %d record(s) for %s-%d:%s", b.Len(), b.Topic(), b.Partition(), reason)
+	if explain != nil {
+		b.keep = explain(Expiry{
+			Batch: b, Err: failure, Shed: b.stage == shed,
+			Arrived: q.records() - b.first, Acked: q.ackedRecords - b.ackedBefore,
+			Share: float64(q.held) / float64(a.held),
+		}) && b.attempts > 0
+	}
+	if b.stage != drained && !b.keep {
+		a.finish(b)
+	}
+	a.settleFailed(b, failure)
+}
+
+func (b *Batch) likelyCause() Cause {
+	switch {
+	case b.stage == drained:
+		return CauseNoResponse
+	case b.Partition() == Unassigned:
+		return CauseUnknownTopic
+	case b.queue.dest.id == NoDestination:
+		return CauseNoLeader
+	case b.attempts > 0:
+		return CauseBrokerError
+	default:
+		return CauseBacklog
+	}
+}
+
+// records returns how many records the queue has ever taken.
+func (q *Queue) records() int64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.open == nil {
+		return q.sealedRecords
+	}
+	return q.sealedRecords + int64(q.open.Len())
+}
+
+// tooLate reports whether sending b would only waste the broker's time. Without
+// this, a long overload ends with every batch sent just before its deadline and
+// expiring in flight. A batch is passed over only for a fresher one behind it,
+// and only in the second half of its life, so a wrong estimate stops nothing.
+func (a *Accumulator) tooLate(b *Batch) bool {
+	if a.cfg.ExpiryPolicy != PolicyRecord || b.attempts > 0 || b.inWaiting.Next() == nil {
+		return false
+	}
+	expected := b.queue.dest.path.ResponseTime
+	return a.deadline(b)-a.now < min(expected+expected/2, a.cfg.DeliveryTimeout/2)
+}
+
+func (a *Accumulator) shed(b *Batch) {
+	q := b.queue
+	b.stage = shed
+	q.waiting.Remove(&b.inWaiting)
+	a.schedule(q)
+}

@@ -1,0 +1,70 @@
+package accumulator
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/agenda"
+)
+
+// The rules of Java 0.10.2 to 2.0. They look only at the oldest batch of each
+// queue that is not in flight, so that batch shields those behind it. Each rule
+// measures a time, and fires when that exceeds the request timeout. The first
+// that fires gives the message.
+
+type legacyRule struct {
+	from   time.Duration // agenda.Never if the rule does not apply
+	phrase string
+}
+
+func (a *Accumulator) legacyRules(b *Batch) [2]legacyRule {
+	if b.attempts > 0 {
+		return [2]legacyRule{{b.lastAttempt + a.cfg.RetryBackoff, "last attempt plus backoff time"}, {from: agenda.Never}}
+	}
+	rules := [2]legacyRule{{agenda.Never, "last append"}, {b.created + a.cfg.Linger, "batch creation plus linger time"}}
+	if b.reason == ReasonSize {
+		rules[0].from = b.lastAppend
+	}
+	return rules
+}
+
+// firesAt is the first time at which Java, counting whole milliseconds, finds
+// the measure strictly greater than the request timeout.
+func (a *Accumulator) firesAt(rule legacyRule) time.Duration {
+	if rule.from == agenda.Never {
+		return agenda.Never
+	}
+	return rule.from + a.cfg.RequestTimeout + time.Millisecond
+}
+
+func (a *Accumulator) scheduleLegacy(q *Queue) {
+	at := agenda.Never
+	// Java kept no record without a partition, so only the backstop ends those.
+	if b := q.oldestWaiting(); b != nil && q.gate != GateMuted && q.partition != Unassigned {
+		rules := a.legacyRules(b)
+		at = min(a.firesAt(rules[0]), a.firesAt(rules[1]))
+	}
+	if q.legacy == nil {
+		q.legacy = new(agenda.Entry[Queue])
+	}
+	a.legacy.Set(q.legacy, q, at)
+}
+
+// legacyMessage starts with the space that later versions dropped after the colon.
+func (a *Accumulator) legacyMessage(b *Batch) string {
+	rules := a.legacyRules(b)
+	rule := rules[0]
+	if a.firesAt(rule) > a.now {
+		rule = rules[1]
+	}
+	return fmt.Sprintf(" %d ms has passed since %s", (a.now - rule.from).Milliseconds(), rule.phrase)
+}
+
+// oldestWaiting passes over batches that have expired and were kept.
+func (q *Queue) oldestWaiting() *Batch {
+	b := q.waiting.Front()
+	for b != nil && b.outcome != open {
+		b = b.inWaiting.Next()
+	}
+	return b
+}

@@ -1,0 +1,210 @@
+package accumulator
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/weir/weir/internal/list"
+)
+
+// budget counts all the memory that batches hold: their chunks, their receipts
+// and themselves. It gates new records only. Repacking never waits, and may
+// overdraw.
+type budget struct {
+	held    int
+	waiting int // Waiters in all destinations' lines
+	pools   pools
+}
+
+const (
+	minChunk    = 256
+	maxChunk    = 64 << 10
+	minReceipts = 4
+
+	batchCost   = int(unsafe.Sizeof(Batch{}))
+	receiptCost = int(unsafe.Sizeof(receipt{}))
+
+	// shareFactor caps a destination at this many times the free memory. One
+	// that stalls thus stops at 4/5 of the buffer, and the others keep flowing.
+	shareFactor = 4
+)
+
+// A need is the memory that a batch must take before it can hold one more record.
+type need struct {
+	batch      bool
+	fullChunks int // of maxChunk bytes
+	lastChunk  int // its size, or 0
+	receipts   int // the number to add room for
+}
+
+func (n need) total() int {
+	total := n.fullChunks*maxChunk + n.lastChunk + n.receipts*receiptCost
+	if n.batch {
+		total += batchCost
+	}
+	return total
+}
+
+// plan works out what b, or a new batch if b is nil, needs for a record of this size.
+func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
+	n := need{batch: b == nil}
+	// A batch starts at about the size of the last, and doubles from there.
+	missing, wish := size, q.lastSize
+	if b != nil {
+		missing = size - b.records.Room()
+		wish = min(b.Size(), 2*(b.limit-b.Size()))
+		if !b.hasRoomFor(c) {
+			n.receipts = cap(b.receipts)
+		}
+	}
+	if missing <= 0 {
+		return n
+	}
+	n.fullChunks = missing / maxChunk
+	if rest := missing % maxChunk; rest > 0 {
+		// When memory is short, take little more than the record needs.
+		wish = min(wish, maxChunk, (a.cfg.BufferMemory-a.held)/16)
+		n.lastChunk = powerOfTwo(max(rest, wish/2+1, minChunk))
+	}
+	return n
+}
+
+// powerOfTwo rounds n up.
+func powerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
+
+// provide gives b what plan found it to need.
+func (a *Accumulator) provide(b *Batch, n need) {
+	for range n.fullChunks {
+		b.records.Grow(a.pools.chunks.get(maxChunk))
+	}
+	if n.lastChunk > 0 {
+		b.records.Grow(a.pools.chunks.get(n.lastChunk))
+	}
+	if n.receipts > 0 {
+		old := b.receipts
+		b.receipts = append(a.pools.receipts.get(cap(old)+n.receipts), old...)
+		a.pools.putReceipts(old)
+	}
+	n.batch = false // newBatch charged it
+	a.charge(b, n.total())
+}
+
+func (a *Accumulator) charge(b *Batch, bytes int) {
+	b.held += bytes
+	b.queue.held += bytes
+	b.queue.dest.held += bytes
+	a.held += bytes
+}
+
+// freeIfDone frees b once neither a sender nor a callback can read it.
+func (a *Accumulator) freeIfDone(b *Batch) {
+	if b.stage != finished || b.outcome != reported || b.held == 0 {
+		return
+	}
+	t := b.queue.topic
+	t.batches, t.lastUsed = t.batches-1, a.now
+	a.charge(b, -b.held)
+	a.pools.recycle(b)
+	a.serveWaiters()
+}
+
+// A Waiter holds a caller's place in the line for memory. Each destination has
+// its own line, served in order. See AppendOptions.Waiter.
+type Waiter struct {
+	// Wake says that it is time to append again. It runs under the
+	// accumulator's lock: it must be quick and must not call back.
+	Wake func()
+
+	dest *destination // nil while in no line
+	need int
+	node list.Node[Waiter]
+}
+
+// EndWait takes w out of its line. Call it when its record has been accepted or given up.
+func (a *Accumulator) EndWait(w *Waiter) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.dismiss(w)
+}
+
+func (a *Accumulator) dismiss(w *Waiter) {
+	if d := w.dest; d != nil {
+		d.waiters.Remove(&w.node)
+		w.dest = nil
+		a.waiting--
+		a.serve(d)
+	}
+}
+
+// admit decides whether a record for d may take this much memory. If not, it
+// lines w up and starts the batches moving that are in the way.
+func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
+	first := d.waiters.Front()
+	if need == 0 || (first == nil || first == w) && a.affords(d, need) {
+		return true
+	}
+	if w != nil {
+		w.need = need
+		if w.dest != d {
+			a.dismiss(w)
+			w.dest = d
+			d.waiters.PushBack(&w.node, w)
+			a.waiting++
+		}
+	}
+	a.relieve(d, need)
+	return false
+}
+
+func (a *Accumulator) affords(d *destination, need int) bool {
+	free := a.cfg.BufferMemory - a.held
+	// Records without a leader must leave room even before any leader is known.
+	shared := d == &a.unrouted || len(a.inOrder) > 2
+	// An empty buffer takes any valid record, though the overhead may overdraw.
+	return a.held == 0 || need <= free && (!shared || d.held/shareFactor < free)
+}
+
+// relieve ends the linger of the batches that keep d from taking memory: its
+// own, and everybody's if the buffer as a whole is too full.
+func (a *Accumulator) relieve(d *destination, need int) {
+	a.releaseLingering(d)
+	if need > a.cfg.BufferMemory-a.held {
+		for _, other := range a.inOrder {
+			a.releaseLingering(other)
+		}
+	}
+}
+
+func (a *Accumulator) releaseLingering(d *destination) {
+	for q := d.lingering.Front(); q != nil; q = d.lingering.Front() {
+		if b := q.waiting.Front(); b != nil {
+			a.release(b, ReasonMemory)
+		}
+		a.scheduleHeld(q)
+	}
+}
+
+func (a *Accumulator) serveWaiters() {
+	if a.waiting == 0 {
+		return
+	}
+	for _, d := range a.inOrder {
+		a.serve(d)
+	}
+}
+
+func (a *Accumulator) serve(d *destination) {
+	switch w := d.waiters.Front(); {
+	case w == nil:
+	case a.affords(d, w.need):
+		w.Wake()
+	default:
+		a.relieve(d, w.need)
+	}
+}
+
+func (d *destination) wakeAll() {
+	for w := d.waiters.Front(); w != nil; w = w.node.Next() {
+		w.Wake()
+	}
+}

@@ -1,0 +1,139 @@
+package accumulator
+
+import (
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/list"
+)
+
+// A Queue holds the batches of one partition.
+//
+// Invariant: its batches leave, and their callbacks run, in the order in which
+// their records were accepted. A retry therefore rejoins at its old place.
+type Queue struct {
+	mu        sync.Mutex // guards open, that batch's contents, and contended
+	open      *Batch     // written under both locks, so either is enough to read it
+	contended int        // appends that found mu taken
+
+	acc       *Accumulator
+	topic     *topic
+	partition int32
+
+	// The accumulator's lock guards the rest.
+	gate    Gate
+	dest    *destination
+	waiting list.List[Batch] // the batches still to be sent
+	inOrder list.List[Batch] // the batches whose callbacks cannot run yet
+
+	line     *list.List[Queue] // the list of dest that node is in, if any
+	node     list.Node[Queue]
+	timer    agenda.Entry[Queue]
+	legacy   *agenda.Entry[Queue]
+	limit    int // the size at which its batches are full
+	lastSize int // of the last batch sealed
+	held     int
+
+	sealedRecords, sealedBytes, ackedRecords int64
+}
+
+// Topic returns the queue's topic.
+func (q *Queue) Topic() string { return q.topic.name }
+
+// Partition returns the queue's partition, or [Unassigned].
+func (q *Queue) Partition() int32 { return q.partition }
+
+// Route names the destination of the queue's batches: any number that is not
+// negative, or [NoDestination]. A new destination ends a retry's backoff.
+func (q *Queue) Route(now time.Duration, destination int32) {
+	a := q.acc
+	a.lock(now)
+	defer a.mu.Unlock()
+	from, to := q.dest, a.destination(max(destination, NoDestination))
+	if from == to || q.partition == Unassigned {
+		return
+	}
+	for b := q.waiting.Front(); b != nil; b = b.inWaiting.Next() {
+		b.account(a.now)
+		if b.attempts > 0 {
+			b.due = min(b.due, a.now)
+		}
+	}
+	a.leaveLine(q)
+	from.held, to.held, q.dest = from.held-q.held, to.held+q.held, to
+	a.schedule(q)
+	if q.held > 0 {
+		from.wakeAll() // some of them may now be waiting in the wrong line
+	}
+}
+
+// A Gate says which of a queue's batches may be drained.
+type Gate uint8
+
+// The gates. A new queue is open.
+const (
+	GateOpen    Gate = iota
+	GateRetries      // only those that were drained before
+	GateShut         // none
+	GateMuted        // none, and the rules of PolicyLegacy pass the queue over
+)
+
+// SetGate holds the queue's batches back, or lets them go. They go on filling.
+func (q *Queue) SetGate(now time.Duration, gate Gate) {
+	a := q.acc
+	a.lock(now)
+	defer a.mu.Unlock()
+	q.gate = gate
+	a.schedule(q)
+}
+
+// LimitBatchSize lowers the size at which the queue's future batches are full.
+func (q *Queue) LimitBatchSize(size int) {
+	q.acc.mu.Lock()
+	defer q.acc.mu.Unlock()
+	q.limit = min(q.limit, size)
+}
+
+// Load is what a partitioner needs to know of a queue.
+type Load struct {
+	Appended  int64         // bytes ever appended, batch headers included
+	Held      int           // bytes of the memory budget
+	Lag       time.Duration // the age of the oldest batch that awaits its outcome
+	Contended int           // appends, ever, that had to wait for another
+}
+
+// Load returns the queue's load.
+func (q *Queue) Load(now time.Duration) Load {
+	a := q.acc
+	a.lock(now)
+	defer a.mu.Unlock()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	load := Load{Appended: q.sealedBytes, Held: q.held, Contended: q.contended}
+	if q.open != nil {
+		load.Appended += int64(q.open.Size())
+	}
+	if b := q.inOrder.Front(); b != nil {
+		load.Lag = a.now - b.created
+	}
+	return load
+}
+
+// seal stops b from taking records. It also waits out an append that is still
+// copying, so it must come before any read of b's contents.
+func (q *Queue) seal(b *Batch) {
+	if !b.sealed {
+		q.mu.Lock()
+		q.sealLocked()
+		q.mu.Unlock()
+	}
+}
+
+func (q *Queue) sealLocked() {
+	b := q.open
+	q.open, b.sealed = nil, true
+	q.lastSize = b.Size()
+	q.sealedBytes += int64(b.Size())
+	q.sealedRecords += int64(b.Len())
+}

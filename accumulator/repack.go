@@ -1,0 +1,118 @@
+package accumulator
+
+import (
+	"time"
+
+	"github.com/weir/weir/wire"
+)
+
+// Assign moves a topic's records that wait for a partition into their
+// partitions' queues, in order and with their deadlines. For each that is not
+// pinned it calls pick with the key and the encoded size. That runs under the
+// accumulator's lock, must not call back, and must not return a negative number.
+func (a *Accumulator) Assign(now time.Duration, topic string, pick func(key []byte, size int) int32) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	t := a.topics[topic]
+	if t == nil || t.unassigned == nil {
+		return
+	}
+	for source := t.unassigned.waiting.Front(); source != nil; source = t.unassigned.waiting.Front() {
+		t.unassigned.seal(source)
+		source.account(a.now)
+		for r, c := range source.decode() {
+			partition := c.choice
+			if partition == Unassigned {
+				partition = pick(r.Key, wire.SizeAlone(r.Key, r.Value, r.Headers)-wire.BatchOverhead)
+			}
+			a.queue(t, partition).adopt(source, &r, &c)
+		}
+		a.dissolve(source)
+	}
+	a.unrouted.wakeAll() // they may belong in a broker's line now
+	a.noteWake()
+}
+
+// adopt appends a record of source, which has waited for its partition.
+func (q *Queue) adopt(source *Batch, r *wire.Record, c *receipt) {
+	a := q.acc
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	arrived := source.lastAppend
+	switch open := q.open; {
+	case open == nil:
+	case open.origin > source.origin:
+		// Joining a newer batch would put the record's deadline off.
+		q.sealLocked()
+		a.release(open, ReasonLinger)
+	case open.origin == source.origin || a.held > a.cfg.BufferMemory:
+		// Sharing an older batch's deadline beats overdrawing without bound.
+		arrived = open.created
+	}
+	b, size := q.fit(arrived, r.Key, r.Value, r.Headers, c.timestamp)
+	if b == nil {
+		b = a.startBatch(q, source)
+	}
+	a.repack(b, size, r, c)
+	b.lastAppend = source.lastAppend
+	switch {
+	case b.Size() >= b.limit:
+		a.release(b, ReasonSize)
+	case c.direct || source.origin <= a.flushedThrough:
+		a.release(b, ReasonFlush)
+	case b.reason == 0 && b.Len() == 1:
+		a.consult(b, 1, b.Size())
+	}
+	a.scheduleHeld(q)
+}
+
+// Split replaces a drained batch, which must be unwritten, with pieces that
+// keep its order and deadline. It calls cut for each record but the first, with
+// the record's index and the size that the current piece would have with it; true
+// starts a new piece there. The pieces are returned as drained, with no attempts.
+// If the batch has expired there are none.
+func (a *Accumulator) Split(now time.Duration, b *Batch, cut func(index, size int) bool) []*Batch {
+	a.lock(now)
+	defer a.mu.Unlock()
+	if b.outcome != open {
+		a.finish(b)
+		a.freeIfDone(b)
+		return nil
+	}
+	b.account(a.now)
+	q := b.queue
+	var (
+		pieces []*Batch
+		piece  *Batch
+		index  int
+	)
+	for r, c := range b.decode() {
+		if piece == nil || cut(index, piece.Size()+piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp)) {
+			piece = a.newBatch(q, b)
+			piece.stage, piece.sealed, piece.reason, piece.doubt = drained, true, b.reason, b.doubt
+			piece.first, piece.ackedBefore, piece.limit = b.first+int64(index), b.ackedBefore, b.limit
+			q.inOrder.InsertBefore(&piece.inOrder, piece, &b.inOrder)
+			pieces = append(pieces, piece)
+		}
+		a.repack(piece, piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp), &r, &c)
+		index++
+	}
+	a.dissolve(b)
+	return pieces
+}
+
+func (a *Accumulator) repack(b *Batch, size int, r *wire.Record, c *receipt) {
+	a.provide(b, a.plan(b.queue, b, size, c))
+	b.addReceipt(c)
+	b.records.Append(r.Key, r.Value, r.Headers, c.timestamp)
+}
+
+// dissolve frees a batch whose records have all moved to others.
+func (a *Accumulator) dissolve(b *Batch) {
+	a.observe(EventRepacked, b)
+	a.finish(b)
+	a.unsettled.Remove(&b.inUnsettled)
+	b.queue.inOrder.Remove(&b.inOrder)
+	b.outcome = reported
+	a.freeIfDone(b)
+}

@@ -1,0 +1,172 @@
+package accumulator
+
+import "time"
+
+// Ack hands back a drained batch that was written. The offset is its first
+// record's, and appendTime the broker's timestamp in milliseconds; either may
+// be -1. A batch that has expired meanwhile keeps that outcome.
+func (a *Accumulator) Ack(now time.Duration, b *Batch, offset, appendTime int64) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	b.account(a.now)
+	a.finish(b)
+	if b.outcome != open {
+		a.freeIfDone(b)
+		return
+	}
+	b.offset, b.appendTime = offset, appendTime
+	b.queue.ackedRecords += int64(b.Len())
+	a.stats.delivered += int64(b.Len())
+	a.observe(EventAcked, b)
+	a.settle(b)
+}
+
+// An Attempt says how sending a batch ended without an acknowledgement.
+type Attempt struct {
+	Err error
+	// Unwritten is true only with proof that this attempt did not write the
+	// batch and never will.
+	Unwritten bool
+}
+
+// Retry hands back a drained batch, to be drained again after the backoff and
+// before any later batch of its partition. Its deadline stays as it was.
+func (a *Accumulator) Retry(now time.Duration, b *Batch, attempt Attempt, backoff time.Duration) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	b.account(a.now)
+	if b.outcome != open && !b.keep {
+		a.finish(b)
+		a.freeIfDone(b)
+		return
+	}
+	b.endAttempt(attempt)
+	b.stage, b.lastAttempt, b.due = waiting, a.now, a.now+min(backoff, forever)
+	q := b.queue
+	next := q.waiting.Front()
+	for next != nil && next.first < b.first {
+		next = next.inWaiting.Next()
+	}
+	if next == nil {
+		q.waiting.PushBack(&b.inWaiting, b)
+	} else {
+		q.waiting.InsertBefore(&b.inWaiting, b, &next.inWaiting)
+	}
+	a.observe(EventRetried, b)
+	a.schedule(q)
+}
+
+func (b *Batch) endAttempt(attempt Attempt) {
+	b.doubt = b.doubt || !attempt.Unwritten
+	if attempt.Err != nil {
+		b.lastErr = attempt.Err
+	}
+}
+
+// Fail hands back a drained batch that will not be sent again, or withdraws one
+// that [Accumulator.Expire] was told to keep. Of failure it reads Cause, Err,
+// Address, Diagnosis, and MaybeWritten for the last attempt; it knows the rest.
+// A batch that has expired meanwhile keeps that outcome.
+func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	b.account(a.now)
+	a.finish(b)
+	if b.outcome != open {
+		a.freeIfDone(b)
+		return
+	}
+	a.fail(b, failure)
+}
+
+// FailUnsent fails every batch in the queue that has never been drained.
+func (q *Queue) FailUnsent(now time.Duration, failure DeliveryError) {
+	a := q.acc
+	a.lock(now)
+	defer a.mu.Unlock()
+	for b := q.waiting.Front(); b != nil; {
+		next := b.inWaiting.Next()
+		if b.attempts == 0 {
+			a.abandon(b, failure)
+		}
+		b = next
+	}
+}
+
+// FailAll fails every batch that has no outcome. Those that are drained count
+// as maybe written, and must still be handed back.
+func (a *Accumulator) FailAll(now time.Duration, failure DeliveryError) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	for b := a.unsettled.Front(); b != nil; b = a.unsettled.Front() {
+		a.abandon(b, failure)
+	}
+}
+
+// abandon fails a batch in any stage.
+func (a *Accumulator) abandon(b *Batch, failure DeliveryError) {
+	b.queue.seal(b)
+	b.account(a.now)
+	if b.stage != drained {
+		a.finish(b)
+	}
+	a.fail(b, failure)
+}
+
+func (a *Accumulator) fail(b *Batch, failure DeliveryError) {
+	if failure.Cause == 0 {
+		failure.Cause = CauseRejected
+	}
+	a.settleFailed(b, b.describe(failure))
+}
+
+// describe completes a failure with what the batch knows.
+func (b *Batch) describe(failure DeliveryError) *DeliveryError {
+	failure.MaybeWritten = failure.MaybeWritten || b.doubt || b.stage == drained
+	failure.Topic, failure.Partition, failure.Records = b.Topic(), b.Partition(), b.Len()
+	failure.Broker, failure.Attempts, failure.Stages = b.queue.dest.id, b.attempts, b.spent
+	if failure.Err == nil {
+		failure.Err = b.lastErr
+	}
+	return &failure
+}
+
+func (a *Accumulator) settleFailed(b *Batch, failure *DeliveryError) {
+	b.failure = failure
+	a.stats.failed += int64(b.Len())
+	a.noteUnobserved(b)
+	a.observe(EventFailed, b)
+	a.settle(b)
+}
+
+// finish notes that nobody will send b again.
+func (a *Accumulator) finish(b *Batch) {
+	b.stage = finished
+	if q := b.queue; b.inWaiting.Linked() {
+		q.waiting.Remove(&b.inWaiting)
+		a.schedule(q)
+	}
+}
+
+// settle fixes b's outcome and lines its callbacks up. It may free b.
+func (a *Accumulator) settle(b *Batch) {
+	q := b.queue
+	b.outcome = settled
+	a.unsettled.Remove(&b.inUnsettled)
+	if b.hasDirect {
+		b.report(true)
+	}
+	if !b.hasCallbacks {
+		q.inOrder.Remove(&b.inOrder)
+		b.outcome = reported
+		a.freeIfDone(b)
+	}
+	// Callbacks wait for the outcomes of all earlier batches of the partition.
+	for next := q.inOrder.Front(); next != nil && next.outcome == settled; next = q.inOrder.Front() {
+		q.inOrder.Remove(&next.inOrder)
+		a.pending.PushBack(&next.inOrder, next)
+		a.linedUp++
+		a.undelivered.Store(true)
+	}
+	a.checkFlushes()
+}

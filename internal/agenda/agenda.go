@@ -1,0 +1,111 @@
+// Package agenda orders things by the time at which they are due.
+package agenda
+
+import (
+	"container/heap"
+	"math"
+	"time"
+
+	"github.com/weir/weir/internal/list"
+)
+
+// Never is later than every time.
+const Never time.Duration = math.MaxInt64
+
+// An Entry puts its owner on one Agenda. The zero value is on none.
+type Entry[T any] struct {
+	owner *T // nil while off the agenda
+	at    time.Duration
+	node  list.Node[Entry[T]]
+	index int // in the heap, unless node is linked
+}
+
+// An Agenda is a priority queue by time. Most times are "now plus a constant"
+// and so arrive in order: those go to the end of a list, at constant cost, and
+// only the others to a heap. The zero value is empty.
+type Agenda[T any] struct {
+	inOrder list.List[Entry[T]]
+	others  entryHeap[T]
+}
+
+// Set makes owner due at the given time, or takes it off the agenda for Never.
+func (a *Agenda[T]) Set(e *Entry[T], owner *T, at time.Duration) {
+	if e.owner != nil && e.at == at {
+		return
+	}
+	a.Cancel(e)
+	if at == Never {
+		return
+	}
+	e.owner, e.at = owner, at
+	if last := a.inOrder.Back(); last == nil || last.at <= at {
+		a.inOrder.PushBack(&e.node, e)
+	} else {
+		heap.Push(&a.others, e)
+	}
+}
+
+// Cancel takes e off the agenda, if it is there.
+func (a *Agenda[T]) Cancel(e *Entry[T]) {
+	switch {
+	case e.owner == nil:
+		return
+	case e.node.Linked():
+		a.inOrder.Remove(&e.node)
+	default:
+		heap.Remove(&a.others, e.index)
+	}
+	e.owner = nil
+}
+
+// Next returns the earliest time on the agenda, or Never.
+func (a *Agenda[T]) Next() time.Duration {
+	if e := a.first(); e != nil {
+		return e.at
+	}
+	return Never
+}
+
+// Pop removes and returns the earliest owner that is due by now, or nil.
+func (a *Agenda[T]) Pop(now time.Duration) *T {
+	e := a.first()
+	if e == nil || e.at > now {
+		return nil
+	}
+	owner := e.owner
+	a.Cancel(e)
+	return owner
+}
+
+func (a *Agenda[T]) first() *Entry[T] {
+	e := a.inOrder.Front()
+	if len(a.others) > 0 && (e == nil || a.others[0].at < e.at) {
+		return a.others[0]
+	}
+	return e
+}
+
+type entryHeap[T any] []*Entry[T]
+
+func (h *entryHeap[T]) Len() int           { return len(*h) }
+func (h *entryHeap[T]) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
+
+func (h *entryHeap[T]) Swap(i, j int) {
+	s := *h
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (h *entryHeap[T]) Push(x any) {
+	e := x.(*Entry[T])
+	e.index = len(*h)
+	*h = append(*h, e)
+}
+
+func (h *entryHeap[T]) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	return e
+}

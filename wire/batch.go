@@ -1,0 +1,207 @@
+package wire
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"sync"
+)
+
+// BatchOverhead is the size of a record batch's header.
+const BatchOverhead = 61
+
+// Offsets in a batch's header.
+const (
+	lengthEnd = 12 // the length field counts what follows it
+	crcStart  = 17
+	crcEnd    = 21 // the checksum covers what follows it
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A Sequence places a batch in an idempotent producer's stream.
+type Sequence struct {
+	ProducerID int64
+	Base       int32 // the number of the batch's first record
+	Epoch      int16
+}
+
+// NoSequence is the Sequence of a batch sent without idempotence.
+func NoSequence() Sequence { return Sequence{ProducerID: -1, Epoch: -1, Base: -1} }
+
+// After returns the Sequence of the batch that follows one of count records.
+// Number 2147483647 is followed by 0.
+func (s Sequence) After(count int) Sequence {
+	s.Base = int32((int64(s.Base) + int64(count)) & math.MaxInt32)
+	return s
+}
+
+// A Batch is a record batch in format v2, built in chunks of memory that its
+// owner lends with [Batch.Grow]. Records run on from one chunk into the next,
+// so no chunk has a gap. The zero value is an empty batch.
+//
+// The header is written only when the batch is copied out. A batch that takes
+// no more records is thus never written to again, whatever sequence and codec
+// it is sent with, and any number of goroutines may read it.
+type Batch struct {
+	tail    []byte // chunks[current], up to the last byte written
+	size    int    // of the records
+	count   int32
+	current int32
+
+	baseTimestamp, maxTimestamp int64
+
+	chunks   [][]byte
+	capacity int
+}
+
+// Len returns the number of records.
+func (b *Batch) Len() int { return int(b.count) }
+
+// Size returns the batch's uncompressed size, header included.
+func (b *Batch) Size() int { return BatchOverhead + b.size }
+
+// Room returns the number of unused bytes in the batch's chunks.
+func (b *Batch) Room() int { return b.capacity - b.size }
+
+// Grow lends the batch a chunk, which it fills to its capacity.
+func (b *Batch) Grow(chunk []byte) {
+	if len(b.chunks) == 0 {
+		b.tail = chunk[:0]
+	}
+	b.chunks = append(b.chunks, chunk[:cap(chunk)])
+	b.capacity += cap(chunk)
+}
+
+// Reset empties the batch and hands each of its chunks to release.
+func (b *Batch) Reset(release func(chunk []byte)) {
+	for _, chunk := range b.chunks {
+		release(chunk)
+	}
+	clear(b.chunks)
+	*b = Batch{chunks: b.chunks[:0]}
+}
+
+// SizeOf returns the number of bytes that appending the record would add.
+// Timestamps are in milliseconds since 1970.
+func (b *Batch) SizeOf(key, value []byte, headers []Header, timestamp int64) int {
+	if b.count == 0 {
+		return SizeAlone(key, value, headers) - BatchOverhead
+	}
+	return framedSize(bodySize(key, value, headers, timestamp-b.baseTimestamp, b.count))
+}
+
+// TryAppend is the fast form of [Batch.Append] for a batch that is not empty.
+// It copies the record only if the current chunk holds it whole and the batch
+// stays smaller than limit, and reports whether it did.
+func (b *Batch) TryAppend(key, value []byte, headers []Header, timestamp int64, limit int) bool {
+	delta := timestamp - b.baseTimestamp
+	body := bodySize(key, value, headers, delta, b.count)
+	size := framedSize(body)
+	tail := b.tail
+	if size > cap(tail)-len(tail) || b.Size()+size >= limit {
+		return false
+	}
+	tail = append(appendHead(tail, body, delta, b.count, key, value), value...)
+	if len(headers) == 0 {
+		tail = append(tail, 0)
+	} else {
+		tail = appendHeaders(tail, headers)
+	}
+	b.tail = b.tail[:len(tail)] // same array: storing only the length needs no write barrier
+	b.added(size, timestamp)
+	return true
+}
+
+// Append copies a record into the batch, which must have [Batch.Room] for
+// [Batch.SizeOf] it.
+func (b *Batch) Append(key, value []byte, headers []Header, timestamp int64) {
+	if b.count == 0 {
+		b.baseTimestamp, b.maxTimestamp = timestamp, timestamp
+	}
+	if b.TryAppend(key, value, headers, timestamp, math.MaxInt) {
+		return
+	}
+	// The record crosses chunks. Its value is copied once; the small parts
+	// around it go by way of a scratch buffer.
+	delta := timestamp - b.baseTimestamp
+	body := bodySize(key, value, headers, delta, b.count)
+	scratch := scratchPool.Get().(*[]byte)
+	*scratch = appendHead((*scratch)[:0], body, delta, b.count, key, value)
+	b.spill(*scratch)
+	b.spill(value)
+	*scratch = appendHeaders((*scratch)[:0], headers)
+	b.spill(*scratch)
+	scratchPool.Put(scratch)
+	b.added(framedSize(body), timestamp)
+}
+
+var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
+
+func (b *Batch) spill(src []byte) {
+	for {
+		n := min(len(src), cap(b.tail)-len(b.tail))
+		b.tail = append(b.tail, src[:n]...)
+		if src = src[n:]; len(src) == 0 {
+			return
+		}
+		b.current++
+		b.tail = b.chunks[b.current][:0]
+	}
+}
+
+func (b *Batch) added(size int, timestamp int64) {
+	b.size += size
+	b.count++
+	b.maxTimestamp = max(b.maxTimestamp, timestamp)
+}
+
+// AppendRecords appends the encoded records, without the batch's header.
+func (b *Batch) AppendRecords(dst []byte) []byte {
+	for _, chunk := range b.chunks[:b.current] {
+		dst = append(dst, chunk...)
+	}
+	return append(dst, b.tail...)
+}
+
+// AppendTo appends the whole batch, uncompressed.
+func (b *Batch) AppendTo(dst []byte, seq Sequence) []byte {
+	start := len(dst)
+	dst = b.appendHeader(dst, seq, None, b.size)
+	sum := crc32.Update(0, castagnoli, dst[start+crcEnd:])
+	// Each chunk is summed right after its copy, while it is in the cache.
+	for _, chunk := range b.chunks[:b.current] {
+		dst = append(dst, chunk...)
+		sum = crc32.Update(sum, castagnoli, chunk)
+	}
+	dst = append(dst, b.tail...)
+	binary.BigEndian.PutUint32(dst[start+crcStart:], crc32.Update(sum, castagnoli, b.tail))
+	return dst
+}
+
+// appendCompressed appends the whole batch, given its compressed records.
+func (b *Batch) appendCompressed(dst []byte, seq Sequence, codec Codec, records []byte) []byte {
+	start := len(dst)
+	dst = append(b.appendHeader(dst, seq, codec, len(records)), records...)
+	binary.BigEndian.PutUint32(dst[start+crcStart:], crc32.Checksum(dst[start+crcEnd:], castagnoli))
+	return dst
+}
+
+// appendHeader leaves the checksum zero.
+func (b *Batch) appendHeader(dst []byte, seq Sequence, codec Codec, recordsSize int) []byte {
+	const magic, noLeaderEpoch = 2, math.MaxUint32
+	be := binary.BigEndian
+	dst = be.AppendUint64(dst, 0) // base offset: the broker's to assign
+	dst = be.AppendUint32(dst, uint32(BatchOverhead-lengthEnd+recordsSize))
+	dst = be.AppendUint32(dst, noLeaderEpoch)
+	dst = append(dst, magic)
+	dst = be.AppendUint32(dst, 0)
+	dst = be.AppendUint16(dst, uint16(codec)) // attributes
+	dst = be.AppendUint32(dst, uint32(b.count-1))
+	dst = be.AppendUint64(dst, uint64(b.baseTimestamp))
+	dst = be.AppendUint64(dst, uint64(b.maxTimestamp))
+	dst = be.AppendUint64(dst, uint64(seq.ProducerID))
+	dst = be.AppendUint16(dst, uint16(seq.Epoch))
+	dst = be.AppendUint32(dst, uint32(seq.Base))
+	return be.AppendUint32(dst, uint32(b.count))
+}

@@ -1,0 +1,147 @@
+package wire
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Versions of the Produce request.
+const (
+	MinProduceVersion     = 3 // the first with record batch v2
+	ZstdProduceVersion    = 7
+	TopicIDProduceVersion = 13 // names topics by ID alone
+	MaxProduceVersion     = 13
+
+	flexibleProduceVersion = 9
+)
+
+// RequestOverhead bounds what a request adds to the size of a batch for this topic.
+func RequestOverhead(topic string) int {
+	const topicID, counts, partition, length, tags = 16, 7, 4, 5, 2
+	return max(len(topic), topicID) + counts + partition + length + tags
+}
+
+// A ProduceBatch is one batch in a [ProduceRequest].
+type ProduceBatch struct {
+	Topic     string
+	TopicID   [16]byte
+	Partition int32
+	Sequence  Sequence
+	Batch     *Batch
+
+	// Compressed holds the batch's records as [Compressor.Compress] gave them
+	// for the request's Codec. If it is nil the batch goes uncompressed.
+	Compressed []byte
+}
+
+// A ProduceRequest is a [kmsg.Request] that encodes as [kmsg.ProduceRequest]
+// does, but copies each batch from its chunks straight to the destination.
+type ProduceRequest struct {
+	Version       int16
+	Acks          int16
+	TimeoutMillis int32
+	Codec         Codec
+
+	// Batches holds at most one batch per partition. Those of a topic are adjacent.
+	Batches []ProduceBatch
+}
+
+var _ kmsg.Request = (*ProduceRequest)(nil)
+
+// Key implements [kmsg.Request].
+func (*ProduceRequest) Key() int16 { return kmsg.Produce.Int16() }
+
+// MaxVersion implements [kmsg.Request].
+func (*ProduceRequest) MaxVersion() int16 { return MaxProduceVersion }
+
+// SetVersion implements [kmsg.Request].
+func (r *ProduceRequest) SetVersion(version int16) { r.Version = version }
+
+// GetVersion implements [kmsg.Request].
+func (r *ProduceRequest) GetVersion() int16 { return r.Version }
+
+// IsFlexible implements [kmsg.Request].
+func (r *ProduceRequest) IsFlexible() bool { return r.Version >= flexibleProduceVersion }
+
+// ResponseKind implements [kmsg.Request].
+func (r *ProduceRequest) ResponseKind() kmsg.Response {
+	return &kmsg.ProduceResponse{Version: r.Version}
+}
+
+// ReadFrom always fails: decode with [kmsg.ProduceRequest].
+func (*ProduceRequest) ReadFrom([]byte) error {
+	return errors.New("wire: a ProduceRequest only encodes")
+}
+
+// AppendTo appends the request's body.
+func (r *ProduceRequest) AppendTo(dst []byte) []byte {
+	if r.IsFlexible() { // no transactional ID
+		dst = kbin.AppendCompactNullableString(dst, nil)
+	} else {
+		dst = kbin.AppendNullableString(dst, nil)
+	}
+	dst = kbin.AppendInt16(dst, r.Acks)
+	dst = kbin.AppendInt32(dst, r.TimeoutMillis)
+
+	topics := 0
+	for rest := r.Batches; len(rest) > 0; rest = rest[topicRun(rest):] {
+		topics++
+	}
+	dst = r.appendCount(dst, topics)
+	for rest := r.Batches; len(rest) > 0; {
+		n := topicRun(rest)
+		dst = r.appendTopic(dst, rest[:n])
+		rest = rest[n:]
+	}
+	return r.appendNoTags(dst)
+}
+
+// topicRun counts the leading batches that share a topic.
+func topicRun(batches []ProduceBatch) int {
+	n := 1
+	for n < len(batches) && batches[n].Topic == batches[0].Topic {
+		n++
+	}
+	return n
+}
+
+func (r *ProduceRequest) appendTopic(dst []byte, batches []ProduceBatch) []byte {
+	switch first := &batches[0]; {
+	case r.Version >= TopicIDProduceVersion:
+		dst = kbin.AppendUuid(dst, first.TopicID)
+	case r.IsFlexible():
+		dst = kbin.AppendCompactString(dst, first.Topic)
+	default:
+		dst = kbin.AppendString(dst, first.Topic)
+	}
+	dst = r.appendCount(dst, len(batches))
+	for i := range batches {
+		b := &batches[i]
+		dst = kbin.AppendInt32(dst, b.Partition)
+		if b.Compressed == nil {
+			dst = b.Batch.AppendTo(r.appendCount(dst, b.Batch.Size()), b.Sequence)
+		} else {
+			dst = r.appendCount(dst, BatchOverhead+len(b.Compressed))
+			dst = b.Batch.appendCompressed(dst, b.Sequence, r.Codec, b.Compressed)
+		}
+		dst = r.appendNoTags(dst)
+	}
+	return r.appendNoTags(dst)
+}
+
+// appendCount writes the length of an array or of a byte string.
+func (r *ProduceRequest) appendCount(dst []byte, n int) []byte {
+	if r.IsFlexible() {
+		return kbin.AppendCompactArrayLen(dst, n)
+	}
+	return kbin.AppendArrayLen(dst, n)
+}
+
+func (r *ProduceRequest) appendNoTags(dst []byte) []byte {
+	if r.IsFlexible() {
+		return append(dst, 0)
+	}
+	return dst
+}
