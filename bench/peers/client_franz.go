@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// franzProducer is franz-go with pooled records, one shared promise and the
+// sticky partitioner. It is idempotent with acks=all by default.
+type franzProducer struct {
+	*trial
+	kgo     *kgo.Client
+	records sync.Pool
+	promise func(*kgo.Record, error)
+}
+
+func openFranz(t *trial) (producer, error) {
+	options := []kgo.Opt{
+		kgo.SeedBrokers(t.Brokers...),
+		kgo.ProducerLinger(t.Workload.Linger),
+		kgo.ProducerBatchMaxBytes(int32(t.Workload.BatchBytes)),
+		kgo.ProducerBatchCompression(franzCodec(t.Workload.Codec)),
+		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // nil is Java's murmur2
+		kgo.MaxBufferedRecords(t.Window),
+		kgo.DisableClientMetrics(),
+	}
+	if t.Workload.Codec != uncompressed {
+		// As its docs advise. The batch size then counts compressed bytes, as Java's does.
+		options = append(options, kgo.StreamingCompression())
+	}
+	client, err := kgo.NewClient(options...)
+	p := &franzProducer{trial: t, kgo: client}
+	p.records.New = func() any { return new(kgo.Record) }
+	p.promise = func(r *kgo.Record, err error) {
+		p.records.Put(r)
+		t.tally.doneMany(1, err)
+	}
+	return p, err
+}
+
+func franzCodec(c codec) kgo.CompressionCodec {
+	switch c.Name {
+	case "gzip":
+		return kgo.GzipCompression().WithLevel(c.Level)
+	case "snappy":
+		return kgo.SnappyCompression()
+	case "lz4":
+		return kgo.Lz4Compression()
+	case "zstd":
+		return kgo.ZstdCompression().WithLevel(int(zstd.EncoderLevelFromZstd(c.Level)))
+	}
+	return kgo.NoCompression()
+}
+
+func (p *franzProducer) record(i int) *kgo.Record {
+	r, _ := p.records.Get().(*kgo.Record)
+	*r = kgo.Record{}
+	r.Topic, r.Key, r.Value = p.corpus.record(i)
+	return r
+}
+
+func (p *franzProducer) send(first, end int) error {
+	for i := first; i < end; i++ {
+		promise := p.promise
+		if p.tally.timed() { // a kgo.Record has no field to carry its number
+			promise = func(r *kgo.Record, err error) {
+				p.tally.done(i, err)
+				p.records.Put(r)
+			}
+		}
+		p.kgo.Produce(context.Background(), p.record(i), promise)
+	}
+	return nil
+}
+
+func (p *franzProducer) sendSync(i int) error {
+	r := p.record(i)
+	defer p.records.Put(r)
+	return p.kgo.ProduceSync(context.Background(), r).FirstErr()
+}
+
+func (p *franzProducer) flush() error { return p.kgo.Flush(context.Background()) }
+
+func (p *franzProducer) close() error {
+	p.kgo.Close()
+	return nil
+}

@@ -1,0 +1,204 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/bench/peers/internal/report"
+)
+
+// trialSpec is all that a trial's process is told.
+type trialSpec struct {
+	Client   string
+	Workload workload
+	Brokers  []string
+	Topics   []string
+
+	WarmUp, Duration time.Duration
+	Timeout          time.Duration
+	Window           int      // the records that a peer may have outstanding
+	WeirSettings     []string // name=value
+
+	CPUProfile, MutexProfile string
+}
+
+// trialResult is what a trial's process answers.
+type trialResult struct {
+	report.Trial
+	Sent int64 // warm-up included, to be checked against the broker
+}
+
+// A trial is one client at one workload, in a process of its own.
+type trial struct {
+	trialSpec
+	client   client
+	producer producer
+	corpus   *corpus
+	tally    tally
+	sent     atomic.Int64 // also the number of the next record
+}
+
+// stride is the records that a goroutine sends between looks at the clock.
+const stride = 512
+
+func runTrial(spec trialSpec) (_ trialResult, err error) {
+	found, err := choose("client", []string{spec.Client}, clients(), func(c client) string { return c.name })
+	if err != nil {
+		return trialResult{}, err
+	}
+	t := &trial{trialSpec: spec, client: found[0], corpus: newCorpus(spec.Workload, spec.Topics)}
+	if spec.Workload.Mode == paced {
+		t.tally.epoch = time.Now()
+		t.tally.times = make([]time.Duration, 1+pacedRecords(spec.WarmUp)+pacedRecords(spec.Duration))
+	}
+	if t.producer, err = t.client.open(t); err != nil {
+		return trialResult{}, err
+	}
+	// The shortest run comes first, so that connecting takes nothing from the warm-up.
+	for _, d := range []time.Duration{0, spec.WarmUp} {
+		if _, err := t.drive(d); err != nil {
+			return trialResult{}, fmt.Errorf("warming up: %w", err)
+		}
+	}
+	measured, err := t.measure()
+	if err != nil {
+		return trialResult{}, err
+	}
+	if err := t.producer.close(); err != nil {
+		return trialResult{}, err
+	}
+	sent := t.sent.Load()
+	if completed := t.tally.completed.Load(); completed != sent {
+		return trialResult{}, fmt.Errorf("%d completions for %d records", completed, sent)
+	}
+	return trialResult{measured, sent}, nil
+}
+
+// measure runs from an empty client to an empty client, so that it counts the
+// whole cost of each record that it counts.
+func (t *trial) measure() (report.Trial, error) {
+	stopProfiles, err := startProfiles(t.CPUProfile, t.MutexProfile)
+	if err != nil {
+		return report.Trial{}, err
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	first, cpu, start := t.sent.Load(), cpuTime(), time.Now()
+
+	latencies, err := t.drive(t.Duration)
+
+	elapsed, cpu, records := time.Since(start), cpuTime()-cpu, t.sent.Load()-first
+	runtime.ReadMemStats(&after)
+	m := report.Trial{
+		Records:         records,
+		PerSecond:       float64(records) / elapsed.Seconds(),
+		CPUNanos:        float64(cpu) / float64(records),
+		Allocs:          new(float64(after.Mallocs-before.Mallocs) / float64(records)),
+		PeakMemoryBytes: peakMemory("self"),
+	}
+	if err == nil && len(latencies) > 0 {
+		slices.Sort(latencies)
+		m.MedianNanos, m.P99Nanos = float64(latencies[len(latencies)/2]), float64(latencies[len(latencies)*99/100])
+	}
+	return m, errors.Join(err, stopProfiles())
+}
+
+// drive sends for d, but at least one record, and waits for every outcome. It
+// returns the latencies if the workload has any.
+func (t *trial) drive(d time.Duration) ([]time.Duration, error) {
+	switch t.Workload.Mode {
+	case paced:
+		return t.drivePaced(d)
+	case synchronous:
+		return t.driveSync(d)
+	default:
+		return nil, t.driveFlatOut(d)
+	}
+}
+
+func (t *trial) driveFlatOut(d time.Duration) error {
+	goroutines := t.Workload.Goroutines
+	if t.client.serial {
+		goroutines = 1
+	}
+	var senders errgroup.Group
+	start := time.Now()
+	for range goroutines {
+		senders.Go(func() error {
+			for more := true; more; more = time.Since(start) < d {
+				end := t.sent.Add(stride)
+				if t.client.unbounded {
+					if err := t.tally.await(end - int64(t.Window)); err != nil {
+						return err
+					}
+				}
+				if err := t.producer.send(int(end-stride), int(end)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if err := senders.Wait(); err != nil {
+		return err
+	}
+	return t.drain()
+}
+
+func pacedRecords(d time.Duration) int { return max(1, int(d.Seconds()*pacedRate)) }
+
+// drivePaced times each record from when it was meant to leave, so a client
+// that holds up its caller is charged for the records kept waiting.
+func (t *trial) drivePaced(d time.Duration) ([]time.Duration, error) {
+	const interval = time.Second / pacedRate
+	first := int(t.sent.Load())
+	end := int(t.sent.Add(int64(pacedRecords(d))))
+	clock, err := startMetronome(interval)
+	if err != nil {
+		return nil, err
+	}
+	defer clock.stop()
+	start := clock.start.Sub(t.tally.epoch)
+	for next := first; next < end; {
+		beats, err := clock.wait()
+		if err != nil {
+			return nil, err
+		}
+		due := min(next+beats, end)
+		for i := next; i < due; i++ {
+			t.tally.times[i] = start + time.Duration(i-first+1)*interval
+		}
+		if err := t.producer.send(next, due); err != nil {
+			return nil, err
+		}
+		next = due
+	}
+	return t.tally.times[first:end], t.drain()
+}
+
+func (t *trial) driveSync(d time.Duration) ([]time.Duration, error) {
+	latencies := make([]time.Duration, 0, d/(20*time.Microsecond))
+	start := time.Now()
+	for last := time.Duration(0); last <= d; {
+		if err := t.producer.sendSync(int(t.sent.Add(1) - 1)); err != nil {
+			return nil, err
+		}
+		now := time.Since(start)
+		t.tally.doneMany(1, nil)
+		latencies, last = append(latencies, now-last), now
+	}
+	return latencies, nil
+}
+
+func (t *trial) drain() error {
+	if err := t.producer.flush(); err != nil {
+		return err
+	}
+	return t.tally.await(t.sent.Load())
+}
