@@ -53,6 +53,7 @@ type topic struct {
 	queues     map[int32]*Queue
 	unassigned *Queue // the entry of queues for Unassigned, once there is one
 	batches    int
+	used       bool // it has held a batch, or a caller has one of its queues
 	lastUsed   time.Duration
 }
 
@@ -107,7 +108,9 @@ func (a *Accumulator) lock(now time.Duration) {
 func (a *Accumulator) Queue(topic string, partition int32) *Queue {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.queue(a.topic(topic), partition)
+	t := a.topic(topic)
+	t.used = true
+	return a.queue(t, partition)
 }
 
 func (a *Accumulator) topic(name string) *topic {

@@ -98,6 +98,9 @@ func (q *Queue) appendAndUnlock(timestamp int64, r *Record, opts AppendOptions) 
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b, err := q.prepare(r, &c, opts)
+	if t := q.topic; err != nil && !t.used {
+		delete(q.acc.topics, t.name) // nobody will hear of it, and so nobody would Forget it
+	}
 	q.acc.noteWake()
 	q.acc.mu.Unlock()
 	if err != nil {
@@ -201,6 +204,7 @@ func (a *Accumulator) newBatch(q *Queue, source *Batch) *Batch {
 		a.unsettled.InsertBefore(&b.inUnsettled, b, &source.inUnsettled)
 	}
 	q.topic.batches++
+	q.topic.used = true
 	a.charge(b, batchCost)
 	a.observe(EventCreated, b)
 	return b

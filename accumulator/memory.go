@@ -157,11 +157,14 @@ func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
 }
 
 func (a *Accumulator) affords(d *destination, need int) bool {
-	free := a.cfg.BufferMemory - a.held
-	// Records without a leader must leave room even before any leader is known.
-	shared := d == &a.unrouted || len(a.inOrder) > 2
 	// An empty buffer takes any valid record, though the overhead may overdraw.
-	return a.held == 0 || need <= free && (!shared || d.held/shareFactor < free)
+	return a.held == 0 || need <= a.cfg.BufferMemory-a.held && a.withinShare(d)
+}
+
+func (a *Accumulator) withinShare(d *destination) bool {
+	// Records without a leader must leave room even before any leader is known.
+	alone := d != &a.unrouted && len(a.inOrder) <= 2
+	return alone || d.held/shareFactor < a.cfg.BufferMemory-a.held
 }
 
 // relieve ends the linger of the batches that keep d from taking memory: its

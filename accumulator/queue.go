@@ -68,15 +68,14 @@ func (q *Queue) Route(now time.Duration, destination int32) {
 	}
 }
 
-// A Gate says which of a queue's batches may be drained.
+// A Gate says whether a queue's batches may be drained.
 type Gate uint8
 
 // The gates. A new queue is open.
 const (
-	GateOpen    Gate = iota
-	GateRetries      // only those that were drained before
-	GateShut         // none
-	GateMuted        // none, and the rules of PolicyLegacy pass the queue over
+	GateOpen Gate = iota
+	GateShut
+	GateMuted // shut, and the rules of PolicyLegacy pass the queue over
 )
 
 // SetGate holds the queue's batches back, or lets them go. They go on filling.
@@ -97,6 +96,8 @@ func (q *Queue) LimitBatchSize(size int) {
 
 // Load is what a partitioner needs to know of a queue.
 type Load struct {
+	Available bool          // it has a destination, and that is not down
+	OverShare bool          // its destination holds all the memory that one may
 	Appended  int64         // bytes ever appended, batch headers included
 	Held      int           // bytes of the memory budget
 	Lag       time.Duration // the age of the oldest batch that awaits its outcome
@@ -110,7 +111,8 @@ func (q *Queue) Load(now time.Duration) Load {
 	defer a.mu.Unlock()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	load := Load{Appended: q.sealedBytes, Held: q.held, Contended: q.contended}
+	load := Load{Available: q.dest != &a.unrouted && !q.dest.path.Down, Appended: q.sealedBytes, Held: q.held, Contended: q.contended}
+	load.OverShare = !a.withinShare(q.dest)
 	if q.open != nil {
 		load.Appended += int64(q.open.Size())
 	}

@@ -59,7 +59,7 @@ func (a *Accumulator) scheduleHeld(q *Queue) {
 // sendable returns the queue's head, if only time keeps it from being drained.
 func (q *Queue) sendable() *Batch {
 	b := q.waiting.Front()
-	if b == nil || q.dest.id == NoDestination || q.gate >= GateShut || q.gate == GateRetries && b.attempts == 0 {
+	if b == nil || q.dest.id == NoDestination || q.gate != GateOpen {
 		return nil
 	}
 	return b

@@ -79,28 +79,36 @@ func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
 	a.fail(b, failure)
 }
 
-// FailUnsent fails every batch in the queue that has never been drained.
-func (q *Queue) FailUnsent(now time.Duration, failure DeliveryError) {
-	a := q.acc
+// FailUnsent fails every batch that has never been drained, in q or, if q is nil, in all queues.
+func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) {
 	a.lock(now)
 	defer a.mu.Unlock()
-	for b := q.waiting.Front(); b != nil; {
-		next := b.inWaiting.Next()
+	var unsent []*Batch
+	for b := a.unsettled.Front(); q == nil && b != nil; b = b.inUnsettled.Next() {
+		unsent = append(unsent, b)
+	}
+	if q != nil {
+		for b := q.waiting.Front(); b != nil; b = b.inWaiting.Next() {
+			unsent = append(unsent, b)
+		}
+	}
+	for _, b := range unsent {
 		if b.attempts == 0 {
 			a.abandon(b, failure)
 		}
-		b = next
 	}
 }
 
 // FailAll fails every batch that has no outcome. Those that are drained count
-// as maybe written, and must still be handed back.
-func (a *Accumulator) FailAll(now time.Duration, failure DeliveryError) {
+// as maybe written, and must still be handed back. It returns the number of records.
+func (a *Accumulator) FailAll(now time.Duration, failure DeliveryError) int {
 	a.lock(now)
 	defer a.mu.Unlock()
+	before := a.stats.failed
 	for b := a.unsettled.Front(); b != nil; b = a.unsettled.Front() {
 		a.abandon(b, failure)
 	}
+	return int(a.stats.failed - before)
 }
 
 // abandon fails a batch in any stage.

@@ -28,6 +28,8 @@ type BatchInfo struct {
 
 // A Path describes the way to one destination, as last given to [Accumulator.SetPath].
 type Path struct {
+	// Down says that the last attempt to connect failed.
+	Down bool
 	// InFlight counts the requests that await a response.
 	InFlight int
 	// ResponseTime is how long recent requests waited for their responses. Under

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,6 +17,24 @@ const (
 
 	flexibleProduceVersion = 9
 )
+
+// Acks says which replicas must have a batch before the broker answers.
+type Acks int16
+
+// The values of acks.
+const (
+	AcksAll    Acks = -1 // every replica that is in sync
+	AcksNone   Acks = 0  // none, and the broker does not answer
+	AcksLeader Acks = 1  // the leader alone
+)
+
+// String returns the value as acks spells it.
+func (a Acks) String() string {
+	if a == AcksAll {
+		return "all"
+	}
+	return strconv.Itoa(int(a))
+}
 
 // RequestOverhead bounds what a request adds to the size of a batch for this topic.
 func RequestOverhead(topic string) int {
@@ -40,7 +59,7 @@ type ProduceBatch struct {
 // does, but copies each batch from its chunks straight to the destination.
 type ProduceRequest struct {
 	Version       int16
-	Acks          int16
+	Acks          Acks
 	TimeoutMillis int32
 	Codec         Codec
 
@@ -82,7 +101,7 @@ func (r *ProduceRequest) AppendTo(dst []byte) []byte {
 	} else {
 		dst = kbin.AppendNullableString(dst, nil)
 	}
-	dst = kbin.AppendInt16(dst, r.Acks)
+	dst = kbin.AppendInt16(dst, int16(r.Acks))
 	dst = kbin.AppendInt32(dst, r.TimeoutMillis)
 
 	topics := 0

@@ -23,6 +23,9 @@ const MaxResponseSize = 64 << 20
 // should have sent.
 var ErrBadResponse = errors.New("not a valid Kafka response")
 
+// ErrSpeaksTLS is the ErrBadResponse of a port that expects TLS.
+var ErrSpeaksTLS = fmt.Errorf("%w: the server speaks TLS on this port", ErrBadResponse)
+
 // ResponseSize checks the start of a response against the correlation ID that
 // is due, and returns the number of bytes that follow it.
 func ResponseSize(prefix [ResponsePrefixSize]byte, correlationID int32) (int, error) {
@@ -33,7 +36,7 @@ func ResponseSize(prefix [ResponsePrefixSize]byte, correlationID int32) (int, er
 	case bytes.HasPrefix(prefix[:], []byte("HTTP/")):
 		return 0, fmt.Errorf("%w: an HTTP server answers on this port", ErrBadResponse)
 	case (prefix[0] == tlsAlert || prefix[0] == tlsHandshake) && prefix[1] == tlsMajor:
-		return 0, fmt.Errorf("%w: the server speaks TLS on this port", ErrBadResponse)
+		return 0, ErrSpeaksTLS
 	case size < idSize || size > MaxResponseSize:
 		return 0, fmt.Errorf("%w: it claims %d bytes, and the limit is %d; it starts with %q",
 			ErrBadResponse, size, MaxResponseSize, string(prefix[:]))

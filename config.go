@@ -1,0 +1,170 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/sender"
+)
+
+// Config holds a producer's settings. It must come from [DefaultConfig]; after
+// that, zero means zero. Each field names the property that [Config.Set] knows it by.
+type Config struct {
+	// Brokers lists addresses at which to find the cluster, as HOST:PORT, or as
+	// HOST for port 9092 (bootstrap.servers).
+	Brokers []string
+	// ClientID names this client in the broker's logs and quotas (client.id).
+	ClientID string
+	// Dial opens a connection. It gets the address unresolved, and must return
+	// when its context ends. If it is nil, a [net.Dialer] is used.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Logger is told of expiries. If it is nil, nothing is logged.
+	Logger *slog.Logger
+
+	// Linger is how long a batch waits for more records (linger.ms).
+	Linger time.Duration
+	// Strategy, if not nil, decides that in place of Linger.
+	Strategy accumulator.Strategy
+	// RideAlong lets lingering batches leave with a ready one that goes to the
+	// same broker (batching.ride.along).
+	RideAlong bool
+	// BatchSize is the size at which a batch is full, before compression. It acts
+	// as at most MaxRequestSize. A larger record gets a batch of its own (batch.size).
+	BatchSize int
+	// MaxRequestSize bounds one record, and the batches of one request, before
+	// compression (max.request.size).
+	MaxRequestSize int
+	// Compression is the codec for batches (compression.type).
+	Compression Codec
+	// CompressionLevel is the codec's level; 0 is its default (compression.level).
+	CompressionLevel int
+
+	// BufferMemory bounds the memory that records hold from acceptance until
+	// their callbacks have run (buffer.memory).
+	BufferMemory int
+	// MaxBlock is the longest that Produce waits for memory (max.block.ms).
+	MaxBlock time.Duration
+
+	// DeliveryTimeout is the time from a batch's creation to its deadline. It must
+	// be longer than Linger (delivery.timeout.ms).
+	DeliveryTimeout time.Duration
+	// ExpiryPolicy is the rule for expiry (expiry.policy).
+	ExpiryPolicy accumulator.Policy
+	// RequestTimeout is how long a broker may stay silent before its connection
+	// is replaced and its requests are sent again (request.timeout.ms).
+	RequestTimeout time.Duration
+
+	// Acks says which replicas must have a batch before it counts as written (acks).
+	Acks Acks
+	// Idempotence keeps retries from doubling or reordering records (enable.idempotence).
+	Idempotence Idempotence
+	// MaxInFlight is how many requests may await their responses on one
+	// connection (max.in.flight.requests.per.connection).
+	MaxInFlight int
+	// Retries is how often a batch may be sent again before its deadline (retries).
+	Retries int
+	// RetryBackoff is the wait before the first retry (retry.backoff.ms). It
+	// doubles, with jitter, up to RetryBackoffMax (retry.backoff.max.ms).
+	RetryBackoff, RetryBackoffMax time.Duration
+
+	// ConnectTimeout bounds dialling and the handshake (socket.connection.setup.timeout.ms).
+	ConnectTimeout time.Duration
+	// ReconnectBackoff is the wait after a failed connection (reconnect.backoff.ms).
+	// It doubles, with jitter, up to ReconnectBackoffMax (reconnect.backoff.max.ms).
+	ReconnectBackoff, ReconnectBackoffMax time.Duration
+	// ConnectionMaxIdle closes a connection that has been idle this long; 0 never
+	// does (connections.max.idle.ms).
+	ConnectionMaxIdle time.Duration
+
+	// MetadataMaxAge is how often metadata is renewed without a reason (metadata.max.age.ms).
+	MetadataMaxAge time.Duration
+	// MetadataMaxIdle is how long an unused topic is remembered (metadata.max.idle.ms).
+	MetadataMaxIdle time.Duration
+	// UnknownTopicWait is how long records wait for a topic that does not exist;
+	// 0 is until their deadline (topic.metadata.propagation.max.ms).
+	UnknownTopicWait time.Duration
+	// AutoCreateTopics lets a broker create a missing topic, if it is set up to
+	// (allow.auto.create.topics).
+	AutoCreateTopics bool
+
+	made bool // by DefaultConfig
+}
+
+// Idempotence is the value of enable.idempotence.
+type Idempotence uint8
+
+// The values of Config.Idempotence.
+const (
+	// IdempotenceAuto is on, unless Acks is not all, Retries is 0 or MaxInFlight is over 5.
+	IdempotenceAuto Idempotence = iota
+	// IdempotenceOn makes those settings an error.
+	IdempotenceOn
+	// IdempotenceOff lets a retry double or reorder records.
+	IdempotenceOff
+)
+
+// DefaultConfig returns the default settings, for a cluster at these addresses.
+func DefaultConfig(brokers ...string) Config {
+	a, s := accumulator.DefaultConfig(), sender.DefaultConfig(brokers...)
+	return Config{
+		Brokers: s.Brokers, ClientID: s.ClientID,
+		Linger: a.Linger, RideAlong: a.RideAlong, BatchSize: a.BatchSize, MaxRequestSize: a.MaxRequestSize,
+		BufferMemory: a.BufferMemory, MaxBlock: time.Minute,
+		DeliveryTimeout: a.DeliveryTimeout, RequestTimeout: s.RequestTimeout,
+		Acks: s.Acks, MaxInFlight: s.MaxInFlight,
+		Retries: s.Retries, RetryBackoff: s.RetryBackoff, RetryBackoffMax: s.RetryBackoffMax,
+		ConnectTimeout: s.ConnectTimeout, ConnectionMaxIdle: s.ConnectionMaxIdle,
+		ReconnectBackoff: s.ReconnectBackoff, ReconnectBackoffMax: s.ReconnectBackoffMax,
+		MetadataMaxAge: s.MetadataMaxAge, MetadataMaxIdle: s.MetadataMaxIdle, AutoCreateTopics: s.AutoCreateTopics,
+		made: true,
+	}
+}
+
+// Parts validates the settings, and returns them as those of the two parts of
+// a producer. The error names the first setting that is out of range, or at
+// odds with another, and its value.
+func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
+	a := accumulator.Config{
+		Linger: c.Linger, Strategy: c.Strategy, RideAlong: c.RideAlong,
+		BatchSize: c.BatchSize, MaxRequestSize: c.MaxRequestSize, BufferMemory: c.BufferMemory,
+		DeliveryTimeout: c.DeliveryTimeout, ExpiryPolicy: c.ExpiryPolicy,
+		RequestTimeout: c.RequestTimeout, RetryBackoff: c.RetryBackoff,
+	}
+	s := sender.Config{
+		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, Logger: c.Logger,
+		Protocol: sender.Protocol{
+			Brokers: c.Brokers, Acks: c.Acks, MaxInFlight: c.MaxInFlight, Compression: c.Compression,
+			Retries: c.Retries, RetryBackoff: c.RetryBackoff, RetryBackoffMax: c.RetryBackoffMax,
+			RequestTimeout: c.RequestTimeout, ConnectTimeout: c.ConnectTimeout, ConnectionMaxIdle: c.ConnectionMaxIdle,
+			ReconnectBackoff: c.ReconnectBackoff, ReconnectBackoffMax: c.ReconnectBackoffMax,
+			MetadataMaxAge: c.MetadataMaxAge, MetadataMaxIdle: c.MetadataMaxIdle,
+			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics,
+		},
+	}
+	possible := (*dispatch.Config)(&s.Protocol).IdempotenceConflict() == nil
+	s.Idempotence = c.Idempotence == IdempotenceOn || c.Idempotence == IdempotenceAuto && possible
+	for _, validate := range []func() error{c.validateOwn, a.Validate, s.Validate} {
+		if err := validate(); err != nil {
+			return accumulator.Config{}, sender.Config{}, fmt.Errorf("weir: %w", err)
+		}
+	}
+	return a, s, nil
+}
+
+func (c *Config) validateOwn() error {
+	switch {
+	case !c.made:
+		return errors.New("a Config must start from DefaultConfig")
+	case c.MaxBlock < 0:
+		return fmt.Errorf("max.block.ms is %v: it must not be negative", c.MaxBlock)
+	case c.Idempotence > IdempotenceOff:
+		return fmt.Errorf("enable.idempotence is %d: use IdempotenceAuto, IdempotenceOn or IdempotenceOff", c.Idempotence)
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/wire"
+)
+
+// Config has the fields of sender.Protocol, which documents them and converts to it.
+type Config struct {
+	Brokers             []string
+	Acks                wire.Acks
+	Idempotence         bool
+	MaxInFlight         int
+	Retries             int
+	RetryBackoff        time.Duration
+	RetryBackoffMax     time.Duration
+	RequestTimeout      time.Duration
+	Compression         wire.Codec
+	ConnectTimeout      time.Duration
+	ReconnectBackoff    time.Duration
+	ReconnectBackoffMax time.Duration
+	ConnectionMaxIdle   time.Duration
+	MetadataMaxAge      time.Duration
+	MetadataMaxIdle     time.Duration
+	UnknownTopicWait    time.Duration
+	AutoCreateTopics    bool
+}
+
+// brokerWindow is how many batches per producer and partition a broker remembers.
+const brokerWindow = 5
+
+// Validate returns an error that names the first setting that is out of range,
+// or at odds with another.
+func (c *Config) Validate() error {
+	if len(c.Brokers) == 0 {
+		return errors.New("bootstrap.servers is empty: give at least one HOST:PORT")
+	}
+	for _, broker := range c.Brokers {
+		if _, err := address(broker); err != nil {
+			return err
+		}
+	}
+	for _, s := range []struct {
+		name          string
+		value, lowest time.Duration
+	}{
+		{"retry.backoff.ms", c.RetryBackoff, 0},
+		{"retry.backoff.max.ms", c.RetryBackoffMax, 0},
+		{"request.timeout.ms", c.RequestTimeout, time.Millisecond},
+		{"socket.connection.setup.timeout.ms", c.ConnectTimeout, time.Millisecond},
+		{"reconnect.backoff.ms", c.ReconnectBackoff, 0},
+		{"reconnect.backoff.max.ms", c.ReconnectBackoffMax, 0},
+		{"connections.max.idle.ms", c.ConnectionMaxIdle, 0},
+		{"metadata.max.age.ms", c.MetadataMaxAge, 0},
+		{"metadata.max.idle.ms", c.MetadataMaxIdle, time.Millisecond},
+		{"topic.metadata.propagation.max.ms", c.UnknownTopicWait, 0},
+	} {
+		if s.value < s.lowest {
+			return fmt.Errorf("%s is %v: it must be at least %v", s.name, s.value, s.lowest)
+		}
+	}
+	switch {
+	case c.Acks < wire.AcksAll || c.Acks > wire.AcksLeader:
+		return fmt.Errorf("acks is %v: use 0, 1 or all", c.Acks)
+	case c.MaxInFlight < 1:
+		return fmt.Errorf("max.in.flight.requests.per.connection is %d: it must be at least 1", c.MaxInFlight)
+	case c.Retries < 0:
+		return fmt.Errorf("retries is %d: it must not be negative", c.Retries)
+	case c.Idempotence:
+		return c.IdempotenceConflict()
+	}
+	return nil
+}
+
+// IdempotenceConflict returns an error if another setting rules idempotence out.
+func (c *Config) IdempotenceConflict() error {
+	switch {
+	case c.Acks != wire.AcksAll:
+		return fmt.Errorf("acks is %v, but enable.idempotence=true needs acks=all", c.Acks)
+	case c.Retries == 0:
+		return errors.New("retries is 0, but enable.idempotence=true needs at least 1")
+	case c.MaxInFlight > brokerWindow:
+		return fmt.Errorf("max.in.flight.requests.per.connection is %d, but enable.idempotence=true allows at most %d", c.MaxInFlight, brokerWindow)
+	}
+	return nil
+}
+
+// effective returns valid settings as they act.
+func (c Config) effective() Config {
+	seeds := make([]string, len(c.Brokers))
+	for i, broker := range c.Brokers {
+		seeds[i], _ = address(broker)
+	}
+	c.Brokers = seeds
+	const forever = 30 * 365 * 24 * time.Hour // so that sums cannot overflow
+	if c.ConnectionMaxIdle == 0 {
+		c.ConnectionMaxIdle = forever
+	}
+	for _, d := range []*time.Duration{
+		&c.RetryBackoff, &c.RetryBackoffMax, &c.RequestTimeout, &c.ConnectTimeout, &c.ReconnectBackoff,
+		&c.ReconnectBackoffMax, &c.ConnectionMaxIdle, &c.MetadataMaxAge, &c.MetadataMaxIdle, &c.UnknownTopicWait,
+	} {
+		*d = min(*d, forever)
+	}
+	return c
+}
+
+func (c *Config) requestTimeoutMillis() int32 {
+	return int32(min(c.RequestTimeout.Milliseconds(), math.MaxInt32))
+}
+
+// address turns HOST or HOST:PORT into the latter.
+func address(broker string) (string, error) {
+	const defaultPort = "9092"
+	if strings.Contains(broker, "@") {
+		// Not quoted: what stands before the @ may be a password.
+		return "", errors.New("bootstrap.servers has an address with an @ in it: give HOST:PORT alone")
+	}
+	host, port, err := net.SplitHostPort(broker)
+	if err != nil {
+		host, port, err = net.SplitHostPort(broker + ":" + defaultPort)
+	}
+	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || !plausibleHost(host) {
+		return "", fmt.Errorf("bootstrap.servers has %q: give one HOST:PORT per address, with a port from 1 to 65535", broker)
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+func plausibleHost(host string) bool {
+	return host != "" && !strings.ContainsFunc(host, func(c rune) bool {
+		return c == ' ' || c == ',' || c == '/' || !strconv.IsPrint(c)
+	})
+}
+
+// advertised returns the address of a broker as the cluster names it. A host
+// that is no name is quoted: it cannot be dialled, and it ends up in messages.
+func advertised(host string, port int32) string {
+	if !plausibleHost(host) {
+		host = strconv.Quote(host)
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}

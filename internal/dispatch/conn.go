@@ -1,0 +1,226 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/wire"
+)
+
+// A Conn is one connection, from its Dial to its Closed.
+type Conn struct {
+	Address string
+
+	broker   *broker
+	state    connState
+	versions []kmsg.ApiVersionsResponseApiKey
+	produce  int16      // the version of Produce to use, or -1
+	requests []*Request // awaiting their answers, oldest first
+
+	opened     time.Duration
+	lastActive time.Duration // when it became ready, or last got an answer
+	idleBefore time.Duration // how long it had been idle before the unanswered requests
+	proven     bool          // it has completed a request
+	closing    bool
+	reason     error // for hanging up; nil if nothing was wrong
+}
+
+type connState uint8
+
+const (
+	dialing connState = iota
+	handshaking
+	ready
+)
+
+// A broker is one end of at most one connection, and what its history shows.
+type broker struct {
+	id      int32
+	address string
+	listed  bool // in the latest metadata
+	conn    *Conn
+	timer   agenda.Entry[broker]
+
+	failures  int // connections that failed since the last answer
+	retryAt   time.Duration
+	lastFault fault
+	reached   bool // whether this address ever completed a handshake
+
+	lastAnswer    time.Duration // to a Produce request; valid once answers > 0
+	answers       int
+	responseTimes [16]time.Duration
+	throttle      throttle
+}
+
+// A fault is how a connection failed.
+type fault struct {
+	err        error
+	state      connState // how far it had come
+	timedOut   bool
+	idleBefore time.Duration
+}
+
+// throttle tracks a quota (KIP-219). An episode is a series of close pauses.
+type throttle struct {
+	until time.Duration
+	total time.Duration // of the episode
+}
+
+var errTimedOut = errors.New("timed out")
+
+func (d *Dispatcher) dial(b *broker) {
+	b.conn = &Conn{Address: b.address, broker: b, opened: d.now}
+	d.actions = append(d.actions, Action{Kind: Dial, Conn: b.conn})
+	d.setTimer(b)
+}
+
+// hangUp asks for b's connection to be closed. Its requests stay in flight until
+// the driver says that it is, since a writer may be reading their batches.
+func (d *Dispatcher) hangUp(b *broker, reason error) {
+	if c := b.conn; c != nil && !c.closing {
+		c.closing, c.reason = true, reason
+		d.actions = append(d.actions, Action{Kind: HangUp, Conn: c})
+		d.brokerTimers.Cancel(&b.timer)
+	}
+}
+
+func (b *broker) usable() bool { return b.conn != nil && b.conn.state == ready && !b.conn.closing }
+
+// Dialed reports that something accepted the connection.
+func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {
+	d.advance(now)
+	c.state = handshaking
+}
+
+// Connected reports that the connection is ready for requests, and which versions the broker speaks.
+func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions []kmsg.ApiVersionsResponseApiKey) {
+	d.advance(now)
+	c.state, c.versions, c.lastActive = ready, versions, d.now
+	c.produce = c.version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
+	c.broker.reached = true
+	d.setTimer(c.broker)
+	d.describePath(c.broker)
+}
+
+// Closed reports that the connection is over, and that nothing reads its
+// requests any more. err says why, unless the dispatcher hung up.
+func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
+	d.advance(now)
+	b := c.broker
+	b.conn = nil
+	if c.closing {
+		err = c.reason
+	}
+	switch {
+	case err == nil:
+	case c.proven && len(c.requests) == 0:
+		// Brokers drop idle connections. With acks 0, it is also how they complain.
+		if d.cfg.Acks == wire.AcksNone && b != &d.control.broker {
+			d.refreshAll()
+		}
+	default:
+		d.connFailed(b, fault{err: err, state: c.state, timedOut: errors.Is(err, errTimedOut), idleBefore: c.idleBefore})
+	}
+	if err == nil {
+		err = fmt.Errorf("the connection to %s was replaced", c.Address)
+	}
+	for _, r := range c.requests {
+		d.unanswered(r, err)
+		d.recycle(r)
+	}
+	c.requests = nil
+	d.setTimer(b)
+	d.describePath(b)
+}
+
+func (d *Dispatcher) connFailed(b *broker, f fault) {
+	b.failures++
+	b.lastFault = f
+	if b == &d.control.broker {
+		d.controlFailed()
+		return
+	}
+	b.retryAt = d.now + d.backoff(b.failures, d.cfg.ReconnectBackoff, d.cfg.ReconnectBackoffMax)
+	d.refreshAll()
+}
+
+// connDeadline returns when b's connection has waited too long, and for how long.
+func (d *Dispatcher) connDeadline(b *broker) (from, limit time.Duration) {
+	switch c := b.conn; {
+	case c.state != ready:
+		return c.opened, d.patienceWith(b, d.cfg.ConnectTimeout)
+	case len(c.requests) > 0:
+		// A broker serves a connection's requests one at a time, and none while it throttles.
+		return max(c.requests[0].sentAt, c.lastActive, b.throttle.until), d.patienceWith(b, d.cfg.RequestTimeout)
+	default:
+		return max(c.lastActive, b.throttle.until), d.cfg.ConnectionMaxIdle
+	}
+}
+
+func (d *Dispatcher) setTimer(b *broker) {
+	at := Never
+	switch {
+	case b.conn == nil && b.retryAt > d.now:
+		at = b.retryAt
+	case b.conn == nil || b.conn.closing:
+	case b.throttle.until > d.now && b.usable():
+		at = b.throttle.until
+	default:
+		from, limit := d.connDeadline(b)
+		at = from + limit
+	}
+	d.brokerTimers.Set(&b.timer, b, at)
+}
+
+func (d *Dispatcher) checkConn(b *broker) {
+	if c := b.conn; c != nil && !c.closing {
+		switch from, limit := d.connDeadline(b); {
+		case d.now < from+limit:
+		case c.state == dialing:
+			d.hangUp(b, fmt.Errorf("connecting to %s %w after %v", c.Address, errTimedOut, limit))
+		case c.state == handshaking:
+			d.hangUp(b, fmt.Errorf("the handshake with %s %w after %v", c.Address, errTimedOut, limit))
+		case len(c.requests) > 0:
+			d.hangUp(b, fmt.Errorf("a request to %s %w after %v", c.Address, errTimedOut, limit))
+		default:
+			d.hangUp(b, nil)
+		}
+	}
+	d.setTimer(b)
+}
+
+// version returns the highest version of a request that both sides speak, or -1.
+func (c *Conn) version(key kmsg.Key, lowest, highest int16) int16 {
+	for i := range c.versions {
+		if v := &c.versions[i]; v.ApiKey == key.Int16() && v.MinVersion <= highest && v.MaxVersion >= lowest {
+			return min(v.MaxVersion, highest)
+		}
+	}
+	return -1
+}
+
+// describePath tells the accumulator how b is doing.
+func (d *Dispatcher) describePath(b *broker) {
+	if b == &d.control.broker {
+		return
+	}
+	path := accumulator.Path{Down: b.failures > 0 && !b.usable(), ResponseTime: b.responseTime()}
+	if b.conn != nil {
+		path.InFlight = len(b.conn.requests)
+	}
+	d.acc.SetPath(d.now, b.id, path)
+}
+
+// responseTime is a median, so that one stall, which delays a whole pipeline of
+// requests, does not pass for a slow broker.
+func (b *broker) responseTime() time.Duration {
+	times := b.responseTimes
+	slices.Sort(times[:])
+	return times[len(times)/2]
+}

@@ -1,0 +1,100 @@
+package dispatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// control is the connection for metadata and the producer ID. It is one of its
+// own, so that the way out of a stalled or throttled broker never leads through
+// that broker's queue. It starts at a bootstrap address, and on any failure
+// moves on through the known brokers and the bootstrap addresses in turn.
+type control struct {
+	broker
+	turn      int    // counts the addresses tried
+	bootstrap string // the first address that gave metadata
+
+	wanted    []*topic // topics to ask about
+	askAt     time.Duration
+	renewAt   time.Duration // when all metadata is too old
+	fruitless int           // answers in a row that were needed and changed nothing
+	answered  time.Duration // when metadata last came; valid once bootstrap is set
+}
+
+func (c *control) init() { c.id, c.renewAt = -1, Never }
+
+// tendControl asks for what is missing, and returns when to look again.
+func (d *Dispatcher) tendControl() time.Duration {
+	c, id := &d.control, &d.identity
+	if d.now >= c.renewAt {
+		c.renewAt, c.fruitless = Never, -1 // no news is expected
+		d.refreshAll()
+	}
+	if len(c.wanted) == 0 && !id.wanted {
+		return c.renewAt
+	}
+	if c.conn == nil && d.now >= c.retryAt {
+		addresses := d.controlAddresses()
+		c.address = addresses[c.turn%len(addresses)]
+		d.dial(&c.broker)
+	}
+	wake := c.renewAt
+	if c.usable() && len(c.wanted) > 0 && !c.awaits(kmsg.Metadata) {
+		if d.now >= c.askAt {
+			d.askForMetadata()
+		} else {
+			wake = min(wake, c.askAt)
+		}
+	}
+	if c.usable() && id.wanted && !c.awaits(kmsg.InitProducerID) {
+		if d.now >= id.retryAt {
+			d.askForIdentity()
+		} else {
+			wake = min(wake, id.retryAt)
+		}
+	}
+	return wake
+}
+
+func (c *control) awaits(key kmsg.Key) bool {
+	return slices.ContainsFunc(c.conn.requests, func(r *Request) bool { return r.Message.Key() == key.Int16() })
+}
+
+// controlAddresses lists the bootstrap addresses, and the brokers that are not known to be down.
+func (d *Dispatcher) controlAddresses() []string {
+	addresses := slices.Clone(d.cfg.Brokers)
+	for _, b := range d.brokerList {
+		if b.listed && !slices.Contains(d.cfg.Brokers, b.address) && (b.failures == 0 || d.control.failures >= len(d.cfg.Brokers)) {
+			addresses = append(addresses, b.address)
+		}
+	}
+	return addresses
+}
+
+// controlFailed moves on to the next address, and waits only after a whole round.
+func (d *Dispatcher) controlFailed() {
+	c := &d.control
+	c.turn++
+	if addresses := len(d.controlAddresses()); c.failures%addresses == 0 {
+		c.retryAt = d.now + d.backoff(c.failures/addresses, d.cfg.ReconnectBackoff, d.cfg.ReconnectBackoffMax)
+	}
+}
+
+// askElsewhere leaves a broker whose view of the cluster may be out of date.
+func (d *Dispatcher) askElsewhere() {
+	if len(d.controlAddresses()) > 1 {
+		d.control.turn++
+		d.hangUp(&d.control.broker, nil)
+	}
+}
+
+// patienceWith shortens a timeout on the control connection while another broker
+// could answer instead. It doubles with each failure, so a slow cluster is heard.
+func (d *Dispatcher) patienceWith(b *broker, timeout time.Duration) time.Duration {
+	if b != &d.control.broker || len(d.cfg.Brokers) == 1 && len(d.brokerList) <= 1 {
+		return timeout
+	}
+	return min(timeout, 2*time.Second<<min(b.failures, 20))
+}

@@ -1,0 +1,203 @@
+// Package dispatch decides which batch goes to which broker and when: it keeps
+// the metadata, the retries and the sequences, and names the cause of a failure.
+//
+// It does no I/O and reads no clock. A driver, on sockets or in a simulation,
+// reports what happened to each connection, calls [Dispatcher.Step], and carries
+// out the actions that come back.
+//
+// TryAppend and Append may be called from any goroutine at any time. The driver
+// must serialise all other calls.
+package dispatch
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/list"
+)
+
+// Never is the wake time of a dispatcher that awaits only events.
+const Never = agenda.Never
+
+// An ActionKind is a thing for the driver to do.
+type ActionKind uint8
+
+// The actions.
+const (
+	// Dial opens Conn. Report Dialed, then Connected; and always, in the end, Closed.
+	Dial ActionKind = iota
+	// Send writes Request on Conn, after those before it. Report Answered, or
+	// Written if it expects no response.
+	Send
+	// HangUp closes Conn. Report Closed.
+	HangUp
+	// ReportExpiry tells of Expiry, for the log.
+	ReportExpiry
+)
+
+// An Action is one thing for the driver to do. Actions must be done in order.
+type Action struct {
+	Kind    ActionKind
+	Conn    *Conn
+	Request *Request
+	Expiry  *accumulator.DeliveryError
+}
+
+// A Dispatcher moves the batches of one accumulator to one cluster.
+type Dispatcher struct {
+	router
+
+	cfg      Config
+	policy   accumulator.Policy
+	timeout  time.Duration // the accumulator's delivery timeout
+	random   *rand.Rand
+	now      time.Duration
+	promised time.Duration // the wake time that Step last returned
+	pause    span          // the last time that the driver came far too late
+	stopped  bool
+	actions  []Action
+
+	topics      map[string]*topic
+	topicList   list.List[topic] // the same, in an order that a seed can repeat
+	lastTopic   *topic
+	topicTimers agenda.Agenda[topic] // when to see whether each can be forgotten
+
+	brokers      map[int32]*broker
+	brokerList   []*broker
+	brokerTimers agenda.Agenda[broker]
+
+	control  control
+	identity identity
+
+	// Scratch space, kept to spare allocations.
+	explain      func(accumulator.Expiry) bool
+	touched      []*partition
+	ready        []int32
+	unrouted     []*accumulator.Queue
+	drained      []*accumulator.Batch
+	answers      []*partitionAnswer
+	idleRequests []*Request
+}
+
+type span struct{ from, to time.Duration }
+
+// New returns a dispatcher for acc. One seed gives one course of events.
+func New(acc *accumulator.Accumulator, cfg Config, seed uint64) (*Dispatcher, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	d := &Dispatcher{
+		cfg:      cfg.effective(),
+		policy:   acc.Config().ExpiryPolicy,
+		timeout:  acc.Config().DeliveryTimeout,
+		random:   rand.New(rand.NewPCG(seed, 0)),
+		promised: Never,
+		topics:   make(map[string]*topic),
+		brokers:  make(map[int32]*broker),
+	}
+	d.router.init(acc)
+	d.control.init()
+	d.identity.forget()
+	d.explain = d.expired
+	return d, nil
+}
+
+// Step does all that is due. Call it after reporting an event, when the
+// accumulator has [accumulator.Accumulator.Changed], and at the wake time that
+// it returns. The actions are valid until the dispatcher's next call.
+func (d *Dispatcher) Step(now time.Duration) (actions []Action, wake time.Duration) {
+	d.advance(now)
+	d.promised = Never
+	if !d.stopped {
+		d.step()
+		d.promised = min(d.tendControl(), d.brokerTimers.Next(), d.topicTimers.Next())
+		if at, ok := d.acc.NextWake(); ok {
+			d.promised = min(d.promised, at)
+		}
+	}
+	actions, d.actions = d.actions, d.actions[:0]
+	return actions, d.promised
+}
+
+func (d *Dispatcher) step() {
+	for b := d.brokerTimers.Pop(d.now); b != nil; b = d.brokerTimers.Pop(d.now) {
+		d.checkConn(b)
+	}
+	// Old Java clients sent an overdue batch if they could. No other policy does.
+	if d.policy == accumulator.PolicyLegacy {
+		d.serveReady()
+	}
+	d.expire()
+	for d.serveReady(); d.routeStrays(); {
+		d.serveReady()
+	}
+	for t := d.topicTimers.Pop(d.now); t != nil; t = d.topicTimers.Pop(d.now) {
+		d.forgetIfIdle(t)
+	}
+}
+
+// pauseThreshold is lateness that ordinary scheduling does not explain.
+const pauseThreshold = 100 * time.Millisecond
+
+func (d *Dispatcher) advance(now time.Duration) {
+	d.now = max(d.now, now)
+	if d.now-pauseThreshold >= d.promised {
+		d.pause, d.promised = span{d.promised, d.now}, Never
+	}
+}
+
+func (d *Dispatcher) expire() {
+	d.acc.Expire(d.now, d.explain)
+	for _, p := range d.touched {
+		d.tidy(p)
+	}
+	clear(d.touched)
+	d.touched = d.touched[:0]
+}
+
+// expired runs under the accumulator's lock, so it leaves the tidying to expire.
+func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
+	t := d.topic(e.Batch.Topic())
+	p := t.partition(e.Batch.Partition())
+	d.diagnose(e, t, p)
+	d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: e.Err})
+	if p == nil || !d.cfg.Idempotence {
+		return false
+	}
+	i := p.find(e.Batch)
+	if i >= 0 {
+		p.sent[i].expired = true
+		d.touched = append(d.touched, p)
+	}
+	return i >= 0
+}
+
+// Stop fails every record that has no outcome, returns how many, and hangs up.
+// Step returns the actions for that, and nothing after them.
+func (d *Dispatcher) Stop(now time.Duration) (abandoned int) {
+	d.advance(now)
+	d.stopped = true
+	d.hangUp(&d.control.broker, nil)
+	for _, b := range d.brokerList {
+		d.hangUp(b, nil)
+	}
+	return d.acc.FailAll(d.now, accumulator.DeliveryError{
+		Cause: accumulator.CauseClosed, Diagnosis: "The context of Close ended before they were acknowledged.",
+	})
+}
+
+// backoff is the wait after the nth failure in a row: doubling, with jitter. It
+// is never zero, so that no setting makes a loop that time cannot end.
+func (d *Dispatcher) backoff(n int, base, limit time.Duration) time.Duration {
+	if base < limit {
+		wait := min(float64(base)*float64(uint64(1)<<min(max(n-1, 0), 40)), float64(limit))
+		base = min(time.Duration(wait*(0.8+0.4*d.random.Float64())), limit)
+	}
+	return max(base, time.Millisecond)
+}
+
+func (d *Dispatcher) retryBackoff(n int) time.Duration {
+	return d.backoff(n, d.cfg.RetryBackoff, d.cfg.RetryBackoffMax)
+}

@@ -1,0 +1,93 @@
+package dispatch
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/wire"
+)
+
+// identity is the producer ID and epoch under which a partition starts to number
+// its batches. A partition with unresolved batches keeps the one that it has.
+type identity struct {
+	first wire.Sequence // with base 0, or NoSequence
+
+	wanted   bool
+	failures int
+	retryAt  time.Duration
+	lastErr  error
+}
+
+func (id *identity) known() bool { return id.first.ProducerID >= 0 }
+
+func (id *identity) forget() { id.first = wire.NoSequence() }
+
+func (id *identity) owns(s wire.Sequence) bool {
+	return s.ProducerID == id.first.ProducerID && s.Epoch == id.first.Epoch
+}
+
+// retire sees to it that a partition which used s can start again at 0. The
+// epoch is raised locally (KIP-360); when it runs out, a new ID is needed.
+func (id *identity) retire(s wire.Sequence) {
+	switch {
+	case !id.known() || !id.owns(s):
+	case id.first.Epoch == math.MaxInt16:
+		id.forget()
+	default:
+		id.first.Epoch++
+	}
+}
+
+// haveIdentity reports whether batches can be numbered, and asks for an ID if not.
+func (d *Dispatcher) haveIdentity() bool {
+	d.identity.wanted = d.cfg.Idempotence && !d.identity.known()
+	return !d.identity.wanted
+}
+
+func (d *Dispatcher) askForIdentity() {
+	const highestVersion = 5
+	message := kmsg.NewPtrInitProducerIDRequest()
+	message.Version = d.control.conn.version(kmsg.InitProducerID, 0, highestVersion)
+	if message.Version < 0 {
+		d.denyIdentity(fmt.Errorf("%s has no InitProducerId request: %w", d.control.address, kerr.UnsupportedVersion))
+		return
+	}
+	message.TransactionTimeoutMillis = math.MaxInt32 // unused without a transactional ID
+	r := d.newRequest()
+	r.Message = message
+	d.send(&d.control.broker, r)
+}
+
+func (d *Dispatcher) identified(resp *kmsg.InitProducerIDResponse) {
+	id := &d.identity
+	if resp.ErrorCode == 0 && resp.ProducerID >= 0 && resp.ProducerEpoch >= 0 {
+		*id = identity{first: wire.Sequence{ProducerID: resp.ProducerID, Epoch: resp.ProducerEpoch}}
+		return
+	}
+	id.failures++
+	id.retryAt = d.now + d.retryBackoff(id.failures)
+	if resp.ErrorCode == 0 {
+		id.lastErr = fmt.Errorf("%w: producer ID %d, epoch %d", wire.ErrBadResponse, resp.ProducerID, resp.ProducerEpoch)
+		return
+	}
+	id.lastErr = brokerError(resp.ErrorCode, nil)
+	if !kerr.IsRetriable(id.lastErr) {
+		d.denyIdentity(id.lastErr)
+	}
+}
+
+// denyIdentity fails the records that wait for an ID. Later ones ask again, so
+// the producer recovers if, say, the missing permission is granted.
+func (d *Dispatcher) denyIdentity(err error) {
+	d.identity.wanted = false
+	d.identity.retryAt = d.now + d.retryBackoff(d.identity.failures)
+	d.acc.FailUnsent(d.now, nil, accumulator.DeliveryError{
+		Cause: accumulator.CauseRejected, Err: err, Address: d.control.address,
+		Diagnosis: "The cluster gave no producer ID. Allow this client idempotent writes, or set enable.idempotence=false.",
+	})
+}

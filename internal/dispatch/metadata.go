@@ -1,0 +1,240 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/accumulator"
+)
+
+// refresh marks a topic's metadata as needed.
+func (d *Dispatcher) refresh(t *topic) {
+	if !t.wanted {
+		t.wanted = true
+		d.control.wanted = append(d.control.wanted, t)
+	}
+}
+
+func (d *Dispatcher) refreshAll() {
+	for t := d.topicList.Front(); t != nil; t = t.node.Next() {
+		d.refresh(t)
+	}
+}
+
+func (d *Dispatcher) askForMetadata() {
+	const lowestVersion, highestVersion = 1, 13
+	c := &d.control
+	message := kmsg.NewPtrMetadataRequest()
+	message.Version = c.conn.version(kmsg.Metadata, lowestVersion, highestVersion)
+	if message.Version < 0 {
+		d.hangUp(&c.broker, fmt.Errorf("%s has no usable Metadata request, so it may be a controller's port: %w", c.address, kerr.UnsupportedVersion))
+		return
+	}
+	message.AllowAutoTopicCreation = d.cfg.AutoCreateTopics
+	for _, t := range c.wanted {
+		t.wanted = false
+		message.Topics = append(message.Topics, kmsg.MetadataRequestTopic{Topic: &t.name})
+	}
+	c.wanted = nil
+	r := d.newRequest()
+	r.Message = message
+	d.send(&c.broker, r)
+}
+
+func (d *Dispatcher) askAgain(asked *kmsg.MetadataRequest) {
+	for i := range asked.Topics {
+		if t := d.topics[*asked.Topics[i].Topic]; t != nil {
+			d.refresh(t)
+		}
+	}
+}
+
+// learn applies a Metadata response.
+func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
+	if err := checkMetadata(resp); err != nil {
+		return err
+	}
+	c := &d.control
+	asked := r.Message.(*kmsg.MetadataRequest)
+	if resp.ErrorCode != 0 || len(resp.Brokers) == 0 {
+		// A broker that is starting, or one that sends clients back to the
+		// bootstrap addresses (KIP-1102).
+		d.askAgain(asked)
+		c.fruitless++
+		c.askAt = d.now + d.retryBackoff(c.fruitless)
+		if resp.ErrorCode == kerr.RebootstrapRequired.Code {
+			d.unlistBrokers()
+			d.hangUp(&c.broker, nil)
+		}
+		d.askElsewhere()
+		return nil
+	}
+	if c.bootstrap == "" {
+		c.bootstrap = c.address
+	}
+	c.answered = d.now
+	d.unlistBrokers()
+	for i := range resp.Brokers {
+		d.locate(resp.Brokers[i].NodeID, advertised(resp.Brokers[i].Host, resp.Brokers[i].Port))
+	}
+	changed := false
+	for i := range resp.Topics {
+		if name := resp.Topics[i].Topic; name != nil && d.topics[*name] != nil {
+			changed = d.learnTopic(d.topics[*name], &resp.Topics[i]) || changed
+		}
+	}
+	if c.fruitless++; changed {
+		c.fruitless = 0
+	}
+	c.askAt = d.now + d.retryBackoff(c.fruitless)
+	if c.renewAt == Never && len(d.topics) > 0 {
+		c.renewAt = max(d.now+d.cfg.MetadataMaxAge, c.askAt)
+	}
+	for i := range asked.Topics {
+		if t := d.topics[*asked.Topics[i].Topic]; t != nil {
+			d.tendStranded(t)
+		}
+	}
+	const tolerated = 3
+	if c.fruitless > 0 && c.fruitless%tolerated == 0 {
+		d.askElsewhere()
+	}
+	return nil
+}
+
+// checkMetadata rejects what would otherwise size or index something.
+func checkMetadata(resp *kmsg.MetadataResponse) error {
+	for i := range resp.Brokers {
+		if id := resp.Brokers[i].NodeID; id < 0 {
+			return fmt.Errorf("it lists a broker with ID %d", id)
+		}
+	}
+	for i := range resp.Topics {
+		partitions := resp.Topics[i].Partitions
+		for j := range partitions {
+			if index := partitions[j].Partition; index < 0 || int(index) >= len(partitions) {
+				return fmt.Errorf("it lists partition %d in a topic of %d", index, len(partitions))
+			}
+		}
+	}
+	return nil
+}
+
+func (d *Dispatcher) unlistBrokers() {
+	for _, b := range d.brokerList {
+		b.listed = false
+	}
+}
+
+// locate notes a broker's address.
+func (d *Dispatcher) locate(id int32, address string) {
+	b := d.brokers[id]
+	if b == nil {
+		b = &broker{id: id}
+		d.brokers[id] = b
+		d.brokerList = append(d.brokerList, b)
+	}
+	b.listed = true
+	if b.address != address {
+		b.address, b.reached, b.failures, b.retryAt, b.lastFault = address, false, 0, 0, fault{}
+		d.hangUp(b, nil)
+	}
+}
+
+// learnTopic reports whether the partitions or their leaders changed.
+func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (changed bool) {
+	t.answered, t.answeredAt, t.err = true, d.now, nil
+	if news.ErrorCode != 0 || len(news.Partitions) == 0 {
+		t.err = kerr.LeaderNotAvailable
+		if news.ErrorCode != 0 {
+			t.err = brokerError(news.ErrorCode, nil)
+		}
+		if errors.Is(t.err, kerr.UnknownTopicOrPartition) {
+			// It is gone, or this broker lags. Either way its records wait.
+			for _, p := range t.partitions {
+				changed = d.lead(p, nil) || changed
+			}
+		}
+		return changed
+	}
+	t.unknownSince = Never
+
+	// Without IDs a new topic of the old name cannot be told from a stale view,
+	// so every answer is believed. With them, a stale view takes nothing back.
+	count, sameTopic := len(news.Partitions), news.TopicID == t.id && t.id != noTopicID
+	if sameTopic {
+		count = max(count, t.count)
+	} else {
+		d.reset(t, news.TopicID, count)
+	}
+	d.grow(t, count)
+	for i := range news.Partitions {
+		about := &news.Partitions[i]
+		p := t.partitions[about.Partition]
+		if about.LeaderEpoch < 0 || about.LeaderEpoch >= p.leaderEpoch {
+			p.leaderEpoch = max(p.leaderEpoch, about.LeaderEpoch)
+			changed = d.lead(p, d.brokers[about.Leader]) || changed
+		}
+	}
+	if count != t.count {
+		t.count, changed = count, true
+		d.publish(d.now, t, d.random.Uint64())
+	}
+	return changed
+}
+
+// reset forgets what was true only of an earlier topic of this name.
+func (d *Dispatcher) reset(t *topic, id [16]byte, count int) {
+	for index, p := range t.partitions {
+		p.leaderEpoch = -1
+		if index >= count {
+			d.lead(p, nil)
+		}
+		if id != t.id {
+			p.broken, p.confirmed = true, false
+			d.tidy(p)
+		}
+	}
+	t.id = id
+}
+
+// tendStranded fails the records that metadata has just left without hope, and
+// keeps asking for the others.
+func (d *Dispatcher) tendStranded(t *topic) {
+	stranded := d.stranded(t)
+	if len(stranded) == 0 {
+		t.unknownSince = Never
+		return
+	}
+	failure := accumulator.DeliveryError{Err: t.err, Address: d.control.address}
+	switch {
+	case errors.Is(t.err, kerr.TopicAuthorizationFailed), errors.Is(t.err, kerr.InvalidTopicException):
+		failure.Cause, failure.Diagnosis = accumulator.CauseRejected, adviceFor(t.err)
+	case errors.Is(t.err, kerr.UnknownTopicOrPartition) && d.waitedLongEnough(t):
+		failure.Cause, failure.Diagnosis = accumulator.CauseUnknownTopic, d.unknownTopicAdvice(t)
+	default:
+		d.refresh(t)
+		return
+	}
+	for _, q := range stranded {
+		d.acc.FailUnsent(d.now, q, failure)
+	}
+	d.refresh(t) // a batch that was sent before may be left
+}
+
+func (d *Dispatcher) waitedLongEnough(t *topic) bool {
+	if d.cfg.UnknownTopicWait == 0 {
+		return false
+	}
+	t.unknownSince = min(t.unknownSince, d.now)
+	limit := t.unknownSince + d.cfg.UnknownTopicWait
+	if d.now < limit {
+		d.control.askAt = min(d.control.askAt, limit)
+		return false
+	}
+	t.unknownSince = Never
+	return true
+}

@@ -1,0 +1,137 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/wire"
+)
+
+// A Request is one request on one connection. The driver may read it, and set
+// its batches' Compressed, until it reports it Answered or Written, or its
+// connection Closed. After that the dispatcher uses it again.
+type Request struct {
+	// Message is a [*wire.ProduceRequest] or one of kmsg's.
+	Message kmsg.Request
+
+	produce  wire.ProduceRequest
+	attempts []attempt // one for each of produce.Batches
+	sentAt   time.Duration
+}
+
+type attempt struct {
+	partition *partition
+	batch     *accumulator.Batch
+}
+
+// ExpectsResponse is false for a Produce request with acks 0.
+func (r *Request) ExpectsResponse() bool {
+	return len(r.attempts) == 0 || r.produce.Acks != wire.AcksNone
+}
+
+func (d *Dispatcher) newRequest() *Request {
+	last := len(d.idleRequests) - 1
+	if last < 0 {
+		return new(Request)
+	}
+	r := d.idleRequests[last]
+	d.idleRequests = d.idleRequests[:last]
+	return r
+}
+
+func (d *Dispatcher) recycle(r *Request) {
+	clear(r.attempts)
+	clear(r.produce.Batches)
+	r.Message, r.attempts, r.produce.Batches = nil, r.attempts[:0], r.produce.Batches[:0]
+	d.idleRequests = append(d.idleRequests, r)
+}
+
+func (d *Dispatcher) send(b *broker, r *Request) {
+	c := b.conn
+	if len(c.requests) == 0 {
+		c.idleBefore = d.now - c.lastActive
+	}
+	r.sentAt = d.now
+	c.requests = append(c.requests, r)
+	d.actions = append(d.actions, Action{Kind: Send, Conn: c, Request: r})
+	d.setTimer(b)
+}
+
+func (d *Dispatcher) serveReady() {
+	d.ready = d.acc.Ready(d.now, d.ready[:0])
+	for _, id := range d.ready {
+		if b := d.brokers[id]; b != nil {
+			d.serve(b)
+		}
+	}
+}
+
+// serve sends b as many requests as it may have.
+func (d *Dispatcher) serve(b *broker) {
+	if b.conn == nil && d.now >= b.retryAt {
+		d.dial(b)
+	}
+	for d.haveIdentity() && b.usable() && len(b.conn.requests) < d.cfg.MaxInFlight && d.now >= b.throttle.until {
+		d.drained = d.acc.Drain(d.now, b.id, d.drained[:0])
+		if len(d.drained) == 0 {
+			return
+		}
+		if err := d.checkProduceVersion(b.conn); err != nil {
+			d.refuse(b, d.drained, err)
+		} else {
+			d.send(b, d.produceRequest(b, d.drained))
+			d.describePath(b)
+		}
+		clear(d.drained)
+	}
+}
+
+func (d *Dispatcher) checkProduceVersion(c *Conn) error {
+	switch {
+	case c.produce < 0:
+		return fmt.Errorf("%s speaks none of Produce v%d to v%d, so it is older than Kafka 0.11 or no broker: %w",
+			c.Address, wire.MinProduceVersion, wire.MaxProduceVersion, kerr.UnsupportedVersion)
+	case d.cfg.Compression == wire.Zstd && c.produce < wire.ZstdProduceVersion:
+		return fmt.Errorf("compression.type zstd needs Produce v%d (Kafka 2.1), and %s has v%d: %w",
+			wire.ZstdProduceVersion, c.Address, c.produce, kerr.UnsupportedCompressionType)
+	}
+	return nil
+}
+
+// refuse fails batches that this broker could never take.
+func (d *Dispatcher) refuse(b *broker, batches []*accumulator.Batch, err error) {
+	for _, batch := range batches {
+		p := d.topic(batch.Topic()).partition(batch.Partition())
+		d.begin(p, b, batch)
+		d.conclude(p, batch, &answer{verdict: final, unwritten: true, err: err})
+	}
+}
+
+func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Request {
+	byTopic := func(x, y *accumulator.Batch) int { return cmp.Compare(x.Topic(), y.Topic()) }
+	if len(d.topics) > 1 {
+		slices.SortStableFunc(batches, byTopic)
+	}
+	r, version := d.newRequest(), b.conn.produce
+	for _, batch := range batches {
+		t := d.topic(batch.Topic())
+		p := t.partition(batch.Partition())
+		if t.id == noTopicID {
+			version = min(version, wire.TopicIDProduceVersion-1)
+		}
+		r.attempts = append(r.attempts, attempt{p, batch})
+		r.produce.Batches = append(r.produce.Batches, wire.ProduceBatch{
+			Topic: t.name, TopicID: t.id, Partition: batch.Partition(), Batch: batch.Wire(), Sequence: d.begin(p, b, batch),
+		})
+	}
+	r.produce.Version, r.produce.Acks, r.produce.Codec = version, d.cfg.Acks, d.cfg.Compression
+	r.produce.TimeoutMillis = d.cfg.requestTimeoutMillis()
+	r.Message = &r.produce
+	return r
+}

@@ -1,0 +1,164 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/wire"
+)
+
+// Answered reports the response to the connection's oldest request. The
+// dispatcher keeps nothing of it but strings.
+func (d *Dispatcher) Answered(now time.Duration, c *Conn, resp kmsg.Response) {
+	d.advance(now)
+	if c.closing {
+		return
+	}
+	b, r := c.broker, c.requests[0]
+	var err error
+	switch resp := resp.(type) {
+	case *kmsg.ProduceResponse:
+		err = d.produced(b, r, resp)
+	case *kmsg.MetadataResponse:
+		err = d.learn(r, resp)
+	case *kmsg.InitProducerIDResponse:
+		d.identified(resp)
+	}
+	if err != nil {
+		d.hangUp(b, fmt.Errorf("%s sent what is %w: %w", c.Address, wire.ErrBadResponse, err))
+		return
+	}
+	d.complete(c)
+}
+
+// Written reports that the connection's oldest request, which expects no
+// response, has gone to the operating system.
+func (d *Dispatcher) Written(now time.Duration, c *Conn) {
+	d.advance(now)
+	r := c.requests[0]
+	for _, a := range r.attempts {
+		d.conclude(a.partition, a.batch, &answer{verdict: written, offset: -1, appendTime: -1})
+	}
+	c.broker.noteAnswer(d.now, r)
+	d.complete(c)
+}
+
+func (d *Dispatcher) complete(c *Conn) {
+	d.recycle(c.requests[0])
+	c.requests = slices.Delete(c.requests, 0, 1)
+	c.lastActive, c.idleBefore, c.proven = d.now, 0, true
+	c.broker.failures, c.broker.lastFault = 0, fault{}
+	d.setTimer(c.broker)
+	d.describePath(c.broker)
+}
+
+func (b *broker) noteAnswer(now time.Duration, r *Request) {
+	b.responseTimes[b.answers%len(b.responseTimes)] = now - r.sentAt
+	b.answers++
+	b.lastAnswer = now
+}
+
+// unanswered ends a request whose connection closed.
+func (d *Dispatcher) unanswered(r *Request, err error) {
+	switch message := r.Message.(type) {
+	case *kmsg.MetadataRequest:
+		d.askAgain(message)
+	case *wire.ProduceRequest:
+		for _, a := range r.attempts {
+			d.conclude(a.partition, a.batch, &answer{verdict: retriable, err: err})
+		}
+	}
+}
+
+func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse) error {
+	answers, err := matchAnswers(&r.produce, resp, d.answers[:0])
+	if err != nil {
+		return err
+	}
+	b.noteAnswer(d.now, r)
+	d.noteThrottle(b, resp)
+	for i := range resp.Brokers {
+		if hint := &resp.Brokers[i]; hint.NodeID >= 0 {
+			d.locate(hint.NodeID, advertised(hint.Host, hint.Port))
+		}
+	}
+	for i, a := range r.attempts {
+		ans := classify(answers[i])
+		if ans.staleMetadata {
+			d.followHint(a.partition, &answers[i].CurrentLeader)
+			d.refresh(a.partition.topic)
+		}
+		d.conclude(a.partition, a.batch, &ans)
+	}
+	clear(answers)
+	d.answers = answers
+	return nil
+}
+
+func (d *Dispatcher) noteThrottle(b *broker, resp *kmsg.ProduceResponse) {
+	millis, clientWaits := resp.Throttle()
+	if millis <= 0 {
+		return
+	}
+	// The cap keeps one absurd value from silencing a broker for days.
+	pause := min(time.Duration(millis)*time.Millisecond, max(d.timeout, time.Minute))
+	t := &b.throttle
+	if d.now-t.until > d.timeout/2 {
+		t.total = 0
+	}
+	if clientWaits {
+		t.total += max(d.now+pause-max(t.until, d.now), 0)
+		t.until = max(t.until, d.now+pause)
+	} else { // an old broker has already held its response back
+		t.total, t.until = t.total+pause, d.now
+	}
+}
+
+type partitionAnswer = kmsg.ProduceResponseTopicPartition
+
+// matchAnswers appends the answer for each of the request's batches, in their
+// order. It fails unless the response has exactly one for each.
+func matchAnswers(req *wire.ProduceRequest, resp *kmsg.ProduceResponse, out []*partitionAnswer) ([]*partitionAnswer, error) {
+	type key struct {
+		topic     string
+		id        [16]byte
+		partition int32
+	}
+	keyOf := func(b *wire.ProduceBatch) key {
+		if req.Version >= wire.TopicIDProduceVersion {
+			return key{id: b.TopicID, partition: b.Partition}
+		}
+		return key{topic: b.Topic, partition: b.Partition}
+	}
+	out = append(out, make([]*partitionAnswer, len(req.Batches))...)
+	var positions map[key]int // made only if the broker answers in another order
+	answered := 0
+	for t := range resp.Topics {
+		topic := &resp.Topics[t]
+		for p := range topic.Partitions {
+			k, i := key{topic.Topic, topic.TopicID, topic.Partitions[p].Partition}, answered
+			if i >= len(out) || k != keyOf(&req.Batches[i]) {
+				if positions == nil {
+					positions = make(map[key]int, len(out))
+					for j := range req.Batches {
+						positions[keyOf(&req.Batches[j])] = j + 1
+					}
+				}
+				i = positions[k] - 1
+			}
+			if i < 0 || out[i] != nil {
+				return nil, errors.New("it answers for a partition that the request did not have, or twice for one")
+			}
+			out[i] = &topic.Partitions[p]
+			answered++
+		}
+	}
+	if answered < len(out) {
+		return nil, fmt.Errorf("it answers for %d of the request's %d partitions", answered, len(out))
+	}
+	return out, nil
+}

@@ -1,0 +1,44 @@
+// Package suggest finds the name that a user probably meant.
+package suggest
+
+import "strings"
+
+// Nearest returns the first of the names that is fewest edits away from typed,
+// if it is close enough to be a slip.
+func Nearest(typed string, names []string) (nearest string, ok bool) {
+	const longest = 100
+	if len(typed) > longest {
+		return "", false
+	}
+	typed = strings.ToLower(typed)
+	least := len(typed)/3 + 1
+	for _, name := range names {
+		edits := distance(typed, name)
+		if strings.HasPrefix(name, typed+".") { // linger for linger.ms
+			edits = min(edits, 1)
+		}
+		if edits < least {
+			nearest, least, ok = name, edits, true
+		}
+	}
+	return nearest, ok
+}
+
+// distance is the Levenshtein distance, in bytes.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

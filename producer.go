@@ -1,0 +1,142 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/sender"
+)
+
+// A Producer sends records to one Kafka cluster. It is safe for concurrent use,
+// and one is enough for a program.
+type Producer struct {
+	acc      *accumulator.Accumulator
+	sender   *sender.Sender
+	maxBlock time.Duration
+
+	waiters, syncCalls sync.Pool
+}
+
+// New validates the settings and returns a producer. It needs no broker to be
+// up: it connects when the first record comes.
+func New(cfg Config) (*Producer, error) {
+	batching, sending, err := cfg.Parts()
+	if err != nil {
+		return nil, err
+	}
+	p := &Producer{maxBlock: cfg.MaxBlock}
+	if p.acc, err = accumulator.New(batching, time.Now()); err != nil {
+		return nil, err
+	}
+	if p.sender, err = sender.New(p.acc, sending); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Produce copies a record into the buffer. Either it returns an error, and done
+// never runs; or it returns nil, and done runs exactly once, by the record's
+// deadline unless earlier callbacks are slow. If done is nil, a failure is
+// returned by [Producer.Flush] or [Producer.Close].
+//
+// It waits only when the buffer is full, until ctx ends or Config.MaxBlock has
+// passed, and then fails with [ErrBufferFull]. Ending ctx later does not touch
+// an accepted record.
+func (p *Producer) Produce(ctx context.Context, r Record, done func(Result)) error {
+	err := p.sender.Append(&r, accumulator.AppendOptions{Done: done})
+	if err != nil {
+		return p.awaitRoom(ctx, err, &r, accumulator.AppendOptions{Done: done})
+	}
+	return nil
+}
+
+// TryProduce is [Producer.Produce], but fails with [ErrBufferFull] instead of waiting.
+func (p *Producer) TryProduce(r Record, done func(Result)) error {
+	return p.sender.Append(&r, accumulator.AppendOptions{Done: done})
+}
+
+// A waiter is a caller that waits for memory.
+type waiter struct {
+	accumulator.Waiter
+	woken   chan struct{}
+	timeout *time.Timer
+}
+
+func (p *Producer) takeWaiter() *waiter {
+	if w, ok := p.waiters.Get().(*waiter); ok {
+		w.timeout.Reset(p.maxBlock)
+		return w
+	}
+	w := &waiter{woken: make(chan struct{}, 1), timeout: time.NewTimer(p.maxBlock)}
+	w.Wake = func() {
+		select {
+		case w.woken <- struct{}{}:
+		default:
+		}
+	}
+	return w
+}
+
+// awaitRoom appends a record that was refused with err, if waiting can help.
+func (p *Producer) awaitRoom(ctx context.Context, err error, r *Record, opts accumulator.AppendOptions) error {
+	// A callback would wait for the memory that its own return frees.
+	if !errors.Is(err, ErrBufferFull) || p.maxBlock == 0 || p.sender.InCallback() {
+		return err
+	}
+	w := p.takeWaiter()
+	defer func() {
+		w.timeout.Stop()
+		p.acc.EndWait(&w.Waiter)
+		p.waiters.Put(w)
+		p.sender.Wake()
+	}()
+	opts.Waiter = &w.Waiter
+	for {
+		if err := p.sender.Append(r, opts); !errors.Is(err, ErrBufferFull) {
+			return err
+		}
+		select {
+		case <-w.woken:
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrBufferFull, ctx.Err())
+		case <-w.timeout.C:
+			return fmt.Errorf("%w: no room came within max.block.ms, which is %v; buffer.memory is %d",
+				ErrBufferFull, p.maxBlock, p.acc.Config().BufferMemory)
+		}
+	}
+}
+
+// Flush sends the records accepted so far without lingering, and waits for them
+// and their callbacks, or until ctx ends. It does not report failures that went
+// to a callback; for the others it returns an [*UnobservedError].
+func (p *Producer) Flush(ctx context.Context) error { return p.sender.Flush(ctx) }
+
+// Close refuses new records, flushes until ctx ends, and fails what is left with
+// [ErrClosed], which it then returns too. It returns with every callback run and
+// no goroutine left. It may be called twice, and beside any other call.
+func (p *Producer) Close(ctx context.Context) error { return p.sender.Close(ctx) }
+
+// Stats counts what a producer has done.
+type Stats struct {
+	Delivered, Failed int64            // records, by outcome
+	Batches           int64            // batches sent, not counting retries
+	BatchBytes        int64            // their size before compression
+	Reasons           map[Reason]int64 // why they left
+	Retries           int64            // batches sent again
+	Requests          int64            // Produce requests
+	WireBytes         int64            // their size, after compression
+	BufferedBytes     int              // the part of Config.BufferMemory that is in use
+}
+
+// Stats returns the counts so far.
+func (p *Producer) Stats() Stats {
+	a, s := p.acc.Stats(), p.sender.Stats()
+	return Stats{
+		Delivered: a.Delivered, Failed: a.Failed, Batches: a.Batches, BatchBytes: a.BatchBytes, Reasons: a.Reasons,
+		Retries: a.Retries, Requests: s.Requests, WireBytes: s.WireBytes, BufferedBytes: a.BufferedBytes,
+	}
+}

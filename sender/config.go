@@ -1,0 +1,86 @@
+package sender
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"time"
+
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/wire"
+)
+
+// Config holds a sender's settings. Start from [DefaultConfig].
+type Config struct {
+	Protocol
+
+	// ClientID names this client in the broker's logs and quotas (client.id).
+	ClientID string
+	// CompressionLevel is the codec's level; 0 is its default (compression.level).
+	CompressionLevel int
+	// Dial opens a connection. It gets the address unresolved, and must return
+	// when its context ends. If it is nil, a [net.Dialer] is used.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Logger is told of expiries. If it is nil, nothing is logged.
+	Logger *slog.Logger
+}
+
+// Protocol holds the settings that decide what is sent, where and when. Each is
+// described under the same name in the Config of package weir.
+type Protocol struct {
+	Brokers             []string      // bootstrap.servers
+	Acks                wire.Acks     // acks
+	Idempotence         bool          // enable.idempotence
+	MaxInFlight         int           // max.in.flight.requests.per.connection
+	Retries             int           // retries
+	RetryBackoff        time.Duration // retry.backoff.ms
+	RetryBackoffMax     time.Duration // retry.backoff.max.ms
+	RequestTimeout      time.Duration // request.timeout.ms
+	Compression         wire.Codec    // compression.type
+	ConnectTimeout      time.Duration // socket.connection.setup.timeout.ms
+	ReconnectBackoff    time.Duration // reconnect.backoff.ms
+	ReconnectBackoffMax time.Duration // reconnect.backoff.max.ms
+	ConnectionMaxIdle   time.Duration // connections.max.idle.ms
+	MetadataMaxAge      time.Duration // metadata.max.age.ms
+	MetadataMaxIdle     time.Duration // metadata.max.idle.ms
+	UnknownTopicWait    time.Duration // topic.metadata.propagation.max.ms
+	AutoCreateTopics    bool          // allow.auto.create.topics
+}
+
+// DefaultConfig returns the settings that a producer has by default.
+func DefaultConfig(brokers ...string) Config {
+	return Config{
+		ClientID: "weir",
+		Protocol: Protocol{
+			Brokers:             brokers,
+			Acks:                wire.AcksAll,
+			Idempotence:         true,
+			MaxInFlight:         5,
+			Retries:             math.MaxInt32,
+			RetryBackoff:        100 * time.Millisecond,
+			RetryBackoffMax:     time.Second,
+			RequestTimeout:      30 * time.Second,
+			ConnectTimeout:      10 * time.Second,
+			ReconnectBackoff:    50 * time.Millisecond,
+			ReconnectBackoffMax: time.Second,
+			ConnectionMaxIdle:   3 * time.Minute, // under the 4 minutes at which Azure's load balancers drop one
+			MetadataMaxAge:      5 * time.Minute,
+			MetadataMaxIdle:     5 * time.Minute,
+			AutoCreateTopics:    true,
+		},
+	}
+}
+
+// Validate returns an error that names the first setting that is out of range,
+// or at odds with another.
+func (c *Config) Validate() error {
+	if len(c.ClientID) > math.MaxInt16 {
+		return fmt.Errorf("client.id has %d bytes: the limit is %d", len(c.ClientID), math.MaxInt16)
+	}
+	if err := c.Compression.CheckLevel(c.CompressionLevel); err != nil {
+		return err
+	}
+	return (*dispatch.Config)(&c.Protocol).Validate()
+}

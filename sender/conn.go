@@ -1,0 +1,125 @@
+package sender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/dispatch"
+)
+
+// A conn is one pipelined connection to a broker. One goroutine owns the socket's
+// life, one writes, and one reads.
+type conn struct {
+	sender *Sender
+	handle *dispatch.Conn
+	ctx    context.Context
+	cancel context.CancelCauseFunc // ends the connection; the first cause stands
+	socket net.Conn
+	busy   sync.WaitGroup // all that may read a request: the writer, the reader, compression
+
+	queued chan struct{}
+	mu     sync.Mutex // guards outbox and awaited
+	outbox []outgoing
+	// awaited lists the responses that are due, oldest first. A request enters
+	// it only once it is encoded, so no response, however early, can free a
+	// batch that the writer is still reading.
+	awaited []awaited
+
+	lastID int32 // the writer's
+	in     responseReader
+}
+
+func newConn(s *Sender, handle *dispatch.Conn) *conn {
+	c := &conn{sender: s, handle: handle, queued: make(chan struct{}, 1)}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	return c
+}
+
+func (c *conn) run() {
+	s := c.sender
+	if err := c.dial(); err != nil {
+		c.cancel(err)
+	} else {
+		c.busy.Go(func() { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, c.converse())) })
+		<-c.ctx.Done()
+		_ = c.socket.Close() // nothing more is owed on it
+	}
+	// Once the sender has forgotten the connection, nothing can add to busy.
+	s.mu.Lock()
+	delete(s.conns, c.handle)
+	s.mu.Unlock()
+	c.busy.Wait()
+
+	now := s.lock()
+	s.dispatcher.Closed(now, c.handle, context.Cause(c.ctx))
+	s.stepAndUnlock(now)
+}
+
+func (c *conn) dial() (err error) {
+	dial := c.sender.cfg.Dial
+	if dial == nil {
+		// With a timeout of its own, a Dialer shares it out among a name's addresses.
+		dial = (&net.Dialer{Timeout: c.sender.cfg.ConnectTimeout}).DialContext
+	}
+	if c.socket, err = dial(c.ctx, "tcp", c.handle.Address); err != nil {
+		return err
+	}
+	if c.socket == nil {
+		return errors.New("the Dial function returned neither a connection nor an error")
+	}
+	c.in.reset(c.socket)
+	now := c.sender.lock()
+	c.sender.dispatcher.Dialed(now, c.handle)
+	c.sender.stepAndUnlock(now)
+	return nil
+}
+
+// converse shakes hands, starts the writer, and reads until the connection ends.
+func (c *conn) converse() error {
+	versions, err := c.negotiate()
+	if err != nil {
+		return err
+	}
+	c.busy.Go(func() { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, c.writeLoop())) })
+	now := c.sender.lock()
+	c.sender.dispatcher.Connected(now, c.handle, versions)
+	c.sender.stepAndUnlock(now)
+	return c.readLoop()
+}
+
+// negotiate asks which versions the broker speaks, in a version that it does.
+func (c *conn) negotiate() ([]kmsg.ApiVersionsResponseApiKey, error) {
+	const highestVersion = 3
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = highestVersion, "weir", softwareVersion()
+	for {
+		resp := kmsg.NewPtrApiVersionsResponse()
+		resp.Version = req.Version
+		if err := c.exchange(req, resp); err != nil {
+			return nil, err
+		}
+		err := kerr.ErrorForCode(resp.ErrorCode)
+		if !errors.Is(err, kerr.UnsupportedVersion) || req.Version == 0 {
+			return resp.ApiKeys, err
+		}
+		req.Version = 0 // every broker has it, and it says all that a producer needs
+	}
+}
+
+// exchange is one round trip, for use before the writer and the reader start.
+func (c *conn) exchange(req kmsg.Request, resp kmsg.Response) error {
+	c.lastID++
+	if _, err := c.socket.Write(c.sender.formatter.AppendRequest(nil, req, c.lastID)); err != nil {
+		return err
+	}
+	if err := c.in.awaitPrefix(); err != nil {
+		return err
+	}
+	return c.in.decode(c.lastID, resp)
+}

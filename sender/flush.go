@@ -1,0 +1,71 @@
+package sender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/accumulator"
+)
+
+// Flush sends every record accepted so far without lingering, and waits for
+// their outcomes and callbacks; inside a callback, for their outcomes alone. It
+// returns the context's error if that ends first, and an
+// [*accumulator.UnobservedError] if records without a callback have failed.
+func (s *Sender) Flush(ctx context.Context) error {
+	flush, finished := s.awaitFlush(ctx, s.InCallback())
+	unobserved := s.acc.EndFlush(flush)
+	switch {
+	case finished:
+		return unobserved
+	case unobserved == nil:
+		return ctx.Err()
+	default:
+		return errors.Join(ctx.Err(), unobserved)
+	}
+}
+
+func (s *Sender) awaitFlush(ctx context.Context, skipCallbacks bool) (flush *accumulator.Flush, finished bool) {
+	done := make(chan struct{}, 1)
+	flush = &accumulator.Flush{Done: func() { done <- struct{}{} }, SkipCallbacks: skipCallbacks}
+	s.acc.BeginFlush(s.clock.now(), flush)
+	s.Wake()
+	select {
+	case <-done:
+		return flush, true
+	case <-ctx.Done():
+		return flush, len(done) > 0
+	}
+}
+
+// Close closes the accumulator to new records, flushes it until the context
+// ends, and fails what is left with [accumulator.ErrClosed]. It returns with
+// every callback run and no goroutine left; inside a callback, the remaining
+// callbacks follow that one. It may be called again, and beside any other call.
+func (s *Sender) Close(ctx context.Context) error {
+	s.acc.Close()
+	flush, _ := s.awaitFlush(ctx, true)
+	abandoned := s.stop()
+	err := s.acc.EndFlush(flush)
+	s.running.Wait()
+	if !s.InCallback() {
+		<-s.callbacks.ended
+	}
+	if abandoned > 0 {
+		return errors.Join(fmt.Errorf("%w with %d record(s) undelivered: %w", accumulator.ErrClosed, abandoned, ctx.Err()), err)
+	}
+	return err
+}
+
+func (s *Sender) stop() (abandoned int) {
+	now := s.lock()
+	defer s.stepAndUnlock(now)
+	if s.stopped {
+		return 0
+	}
+	s.stopped = true
+	s.timer.Stop()
+	abandoned = s.dispatcher.Stop(now)
+	close(s.quit) // only now that every record has its outcome
+	return abandoned
+}

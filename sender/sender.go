@@ -1,0 +1,186 @@
+// Package sender delivers the batches of an accumulator to Kafka.
+//
+// Most programs want package weir, which puts the two together and adds the
+// wait for memory. To do it by hand, give [New] an accumulator of your own, and
+// add records either with [Sender.Append], or to the accumulator itself at
+// [Sender.Now], followed by [Sender.Wake]. From then on the sender routes,
+// drains, expires and delivers; leave those calls to it.
+package sender
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/dispatch"
+)
+
+// A Sender drives an accumulator on the real clock, over real connections. Its
+// methods are safe for concurrent use.
+//
+// It has no loop through which everything passes. Whichever goroutine has news,
+// be it a caller, a connection or the timer, steps the dispatcher itself. The
+// actions that result never block, and all I/O happens outside the lock.
+type Sender struct {
+	acc        *accumulator.Accumulator
+	dispatcher *dispatch.Dispatcher
+	clock      clock
+
+	cfg         Config
+	formatter   *kmsg.RequestFormatter
+	compressors compressors
+	buffers     bufferPool
+	log         *expiryLog // nil without a logger
+	callbacks   callbacks
+
+	requests, wireBytes atomic.Int64
+
+	mu      sync.Mutex // serialises the dispatcher and guards what follows; comes before every other lock
+	conns   map[*dispatch.Conn]*conn
+	timer   *time.Timer
+	armedAt time.Duration
+	stopped bool
+
+	nudge   chan struct{} // asks the timer's goroutine for a step
+	quit    chan struct{}
+	running sync.WaitGroup // every goroutine but that of the callbacks
+}
+
+// New starts a sender for acc, whose start must be a reading of [time.Now]. It
+// connects when the first record comes. Call [Sender.Close] to end it.
+func New(acc *accumulator.Accumulator, cfg Config) (*Sender, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	dispatcher, err := dispatch.New(acc, dispatch.Config(cfg.Protocol), rand.Uint64())
+	if err != nil {
+		return nil, err
+	}
+	s := &Sender{
+		acc: acc, dispatcher: dispatcher, cfg: cfg,
+		formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(cfg.ClientID)),
+		conns:     make(map[*dispatch.Conn]*conn),
+		timer:     time.NewTimer(time.Hour), armedAt: dispatch.Never,
+		nudge: make(chan struct{}, 1), quit: make(chan struct{}),
+	}
+	s.timer.Stop()
+	s.clock.init(acc.Start())
+	if err := s.compressors.init(cfg.Compression, cfg.CompressionLevel, acc.Config().MaxRequestSize); err != nil {
+		return nil, err
+	}
+	if cfg.Logger != nil {
+		s.log = newExpiryLog(cfg.Logger)
+		s.running.Go(func() { s.log.run(s.quit) })
+	}
+	s.callbacks.start(s)
+	s.running.Go(s.keepTime)
+	signal(s.nudge) // the accumulator may hold records already
+	return s, nil
+}
+
+// Now returns the accumulator's time.
+func (s *Sender) Now() time.Duration { return s.clock.now() }
+
+// Append chooses a record's partition and appends it, without waiting. With
+// opts.Sync it leaves [Sender.Wake] to the caller, so that several records can
+// share a request.
+func (s *Sender) Append(r *accumulator.Record, opts accumulator.AppendOptions) error {
+	recently, timestamp := s.clock.recent()
+	if !opts.Sync && s.dispatcher.TryAppend(recently, timestamp, r, opts.Done) {
+		return nil
+	}
+	// This record may start a batch, and a deadline needs a true reading.
+	err := s.dispatcher.Append(s.clock.now(), timestamp, r, opts)
+	if !opts.Sync || err != nil {
+		s.Wake()
+	}
+	return err
+}
+
+// Wake has the sender look at the accumulator, if that has changed. It never waits.
+func (s *Sender) Wake() {
+	if !s.acc.Changed() {
+		return
+	}
+	if s.mu.TryLock() {
+		s.stepAndUnlock(s.clock.now())
+	} else {
+		signal(s.nudge)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Sender) keepTime() {
+	for {
+		select {
+		case <-s.quit:
+			return
+		case <-s.nudge:
+			s.stepAndUnlock(s.lock())
+		case <-s.timer.C:
+			now := s.lock()
+			s.armedAt = dispatch.Never
+			s.stepAndUnlock(now)
+		}
+	}
+}
+
+// lock takes the lock and reads the clock, in that order, so that the dispatcher sees time advance.
+func (s *Sender) lock() time.Duration {
+	s.mu.Lock()
+	return s.clock.now()
+}
+
+func (s *Sender) stepAndUnlock(now time.Duration) {
+	actions, wake := s.dispatcher.Step(now)
+	for _, action := range actions {
+		s.perform(action)
+	}
+	// A timer that is set too early is left alone. One idle step costs less
+	// than moving it with every request.
+	if wake < s.armedAt {
+		s.armedAt = wake
+		s.timer.Reset(wake - s.clock.now())
+	}
+	s.mu.Unlock()
+	if s.acc.HasResults() {
+		signal(s.callbacks.due)
+	}
+}
+
+func (s *Sender) perform(action dispatch.Action) {
+	// An action for a connection that is ending is dropped: its Closed is on the way.
+	switch c := s.conns[action.Conn]; {
+	case action.Kind == dispatch.Dial:
+		c = newConn(s, action.Conn)
+		s.conns[action.Conn] = c
+		s.running.Go(c.run)
+	case action.Kind == dispatch.Send && c != nil:
+		c.enqueue(action.Request)
+	case action.Kind == dispatch.HangUp && c != nil:
+		c.cancel(nil)
+	case action.Kind == dispatch.ReportExpiry && s.log != nil:
+		s.log.add(action.Expiry)
+	}
+}
+
+// Stats counts what a sender has written.
+type Stats struct {
+	Requests  int64 // Produce requests
+	WireBytes int64 // their size, after compression
+}
+
+// Stats returns the counts so far.
+func (s *Sender) Stats() Stats {
+	return Stats{Requests: s.requests.Load(), WireBytes: s.wireBytes.Load()}
+}

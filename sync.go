@@ -1,0 +1,116 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/weir/weir/accumulator"
+)
+
+// ProduceSync sends records without lingering and waits for their results: one
+// for each, in order. The error is the first of theirs.
+//
+// If ctx ends first, a record that was accepted gets the context's error and
+// MaybeWritten, and is still sent. A record that is too large or invalid fails
+// alone. After one that finds no room, the rest are not sent, to keep the order.
+func (p *Producer) ProduceSync(ctx context.Context, rs ...Record) ([]Result, error) {
+	results := make([]Result, len(rs))
+	call := p.takeSyncCall(results)
+	p.appendSync(ctx, call, rs)
+	p.sender.Wake()
+	if call.wait(ctx) {
+		call.results = nil
+		p.syncCalls.Put(call)
+	}
+	var first error
+	for i := range results {
+		if results[i].Topic == "" && results[i].Err == nil {
+			results[i] = accumulator.Failure(&rs[i], CauseCanceled, ctx.Err(), true)
+		}
+		results[i].Tag = rs[i].Tag
+		if first == nil {
+			first = results[i].Err
+		}
+	}
+	return results, first
+}
+
+func (p *Producer) appendSync(ctx context.Context, call *syncCall, rs []Record) {
+	opts := accumulator.AppendOptions{Done: call.done, Sync: true}
+	stop := ctx.Err()
+	for i, r := range rs {
+		r.Tag = uint64(i)
+		err := stop
+		if err == nil {
+			if err = p.sender.Append(&r, opts); err != nil {
+				err = p.awaitRoom(ctx, err, &r, opts)
+			}
+		}
+		if err == nil {
+			continue
+		}
+		cause := CauseRejected
+		switch {
+		case errors.Is(err, ErrClosed):
+			cause, stop = CauseClosed, err
+		case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+			cause, stop = CauseCanceled, err
+		case errors.Is(err, ErrBufferFull):
+			stop = err
+		}
+		refused := accumulator.Failure(&rs[i], cause, err, false)
+		refused.Tag = r.Tag
+		call.done(refused)
+	}
+}
+
+// A syncCall collects the results of one ProduceSync. They are tagged by index.
+type syncCall struct {
+	done     func(Result)
+	finished chan struct{}
+
+	mu      sync.Mutex
+	results []Result // nil once the caller has stopped waiting
+	open    int
+}
+
+func (p *Producer) takeSyncCall(results []Result) *syncCall {
+	call, ok := p.syncCalls.Get().(*syncCall)
+	if !ok {
+		call = &syncCall{finished: make(chan struct{}, 1)}
+		call.done = call.collect
+	}
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	call.results, call.open = results, len(results)
+	if call.open == 0 {
+		call.finished <- struct{}{}
+	}
+	return call
+}
+
+func (c *syncCall) collect(result Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.results == nil {
+		return
+	}
+	c.results[result.Tag] = result
+	if c.open--; c.open == 0 {
+		c.finished <- struct{}{}
+	}
+}
+
+// wait reports whether every result came. Either way, no more are written.
+func (c *syncCall) wait(ctx context.Context) bool {
+	select {
+	case <-c.finished:
+		return true
+	case <-ctx.Done():
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.results = nil
+		return false
+	}
+}

@@ -1,0 +1,72 @@
+package weir
+
+import (
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/wire"
+)
+
+type (
+	// A Record is one message for a topic.
+	Record = accumulator.Record
+	// A Header is one key and value attached to a record.
+	Header = accumulator.Header
+	// A Choice either pins a record to a partition or, if zero, leaves that open.
+	Choice = accumulator.Choice
+	// A Result is the outcome of one record.
+	Result = accumulator.Result
+	// A DeliveryError says why records failed. Every Result.Err is one.
+	DeliveryError = accumulator.DeliveryError
+	// An UnobservedError reports records that failed and had no callback.
+	UnobservedError = accumulator.UnobservedError
+	// A Cause says why records failed.
+	Cause = accumulator.Cause
+	// A Reason says why a batch left.
+	Reason = accumulator.Reason
+	// A Codec is a compression format.
+	Codec = wire.Codec
+	// Acks says which replicas must have a batch before the broker answers.
+	Acks = wire.Acks
+)
+
+// To pins a record to a partition.
+func To(partition int32) Choice { return accumulator.To(partition) }
+
+// Errors to look for with [errors.Is].
+var (
+	// ErrExpired matches the failure of records that ran out of time.
+	ErrExpired = accumulator.ErrExpired
+	// ErrBufferFull means that a record was refused for lack of memory.
+	ErrBufferFull = accumulator.ErrBufferFull
+	// ErrRecordTooLarge means that a record is over a limit, here or on the broker.
+	ErrRecordTooLarge = accumulator.ErrRecordTooLarge
+	// ErrInvalidRecord means that a record's topic name, partition or timestamp
+	// is one that Kafka does not allow.
+	ErrInvalidRecord = accumulator.ErrInvalidRecord
+	// ErrClosed means that a record came after Close, or that Close gave it up.
+	ErrClosed = accumulator.ErrClosed
+)
+
+// The causes of failure, which [accumulator.Cause] describes.
+const (
+	CauseUnreachable  = accumulator.CauseUnreachable
+	CauseTLS          = accumulator.CauseTLS
+	CauseAuth         = accumulator.CauseAuth
+	CauseUnknownTopic = accumulator.CauseUnknownTopic
+	CauseNoLeader     = accumulator.CauseNoLeader
+	CauseNoResponse   = accumulator.CauseNoResponse
+	CauseBrokerError  = accumulator.CauseBrokerError
+	CauseThrottled    = accumulator.CauseThrottled
+	CauseBacklog      = accumulator.CauseBacklog
+	CausePaused       = accumulator.CausePaused
+	CauseRejected     = accumulator.CauseRejected
+	CauseClosed       = accumulator.CauseClosed
+	CauseCanceled     = accumulator.CauseCanceled
+	CauseAborted      = accumulator.CauseAborted
+)
+
+// The values of Config.Acks.
+const (
+	AcksAll    = wire.AcksAll
+	AcksNone   = wire.AcksNone
+	AcksLeader = wire.AcksLeader
+)
