@@ -1,0 +1,30 @@
+# `make help` lists the targets.
+
+# The race detector needs cgo, and so a C compiler.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+LINT := bin/golangci-lint-v2.15.0
+
+.PHONY: test lint vet help
+
+# The second run is for what the race detector hides: counts of allocations.
+test: ## Run the tests; they need only Go
+	go test $(RACE) ./...
+	$(if $(RACE),go test -run Alloc ./...)
+
+lint: $(LINT) ## Run golangci-lint on all code
+	$(LINT) run ./...
+	cd bench/peers && ../../$(LINT) run --build-tags '$(BENCH_TAGS)' ./...
+
+vet: ## Build and vet all code
+	go build ./...
+	go vet -tags interop ./...
+	go -C bench/peers vet -tags '$(BENCH_TAGS)' ./...
+
+$(LINT):
+	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst bin/golangci-lint-,,$@)
+	mv bin/golangci-lint $@
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+include $(wildcard */*.mk)

@@ -1,0 +1,150 @@
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir/weir/internal/suggest"
+)
+
+// A shape says which fields a kind reads.
+type shape struct {
+	brokers, partitions bool
+	needs               argument
+}
+
+type argument string
+
+const (
+	needsDelay  argument = "delay"
+	needsRate   argument = "rate"
+	needsError  argument = "error"
+	needsBroker argument = "broker to move to"
+)
+
+var shapes = map[Kind]shape{
+	KindRefuse:          {brokers: true},
+	KindSilence:         {brokers: true},
+	KindStoreSilently:   {brokers: true},
+	KindDeliverLate:     {brokers: true, needs: needsDelay},
+	KindCut:             {brokers: true},
+	KindDropIdle:        {brokers: true, needs: needsDelay},
+	KindSlow:            {brokers: true, needs: needsDelay},
+	KindThrottle:        {brokers: true, needs: needsRate},
+	KindError:           {brokers: true, partitions: true, needs: needsError},
+	KindLoseLeader:      {brokers: true, partitions: true},
+	KindMoveLeader:      {brokers: true, partitions: true, needs: needsBroker},
+	KindWrongAddress:    {brokers: true},
+	KindForgetProducers: {brokers: true, partitions: true},
+	KindPause:           {needs: needsDelay},
+	KindHeal:            {brokers: true},
+}
+
+// Validate says what is wrong with the fault in a cluster of this many brokers.
+func (f Fault) Validate(brokers int) error {
+	shape, ok := shapes[f.Kind]
+	if !ok {
+		return unknownKind(f.Kind)
+	}
+	if err := errors.Join(f.checkScope(shape, brokers), f.checkArgument(shape.needs)); err != nil {
+		return fmt.Errorf("fault %s: %w", f.Kind, err)
+	}
+	return nil
+}
+
+func unknownKind(kind Kind) error {
+	var names []string
+	for _, known := range slices.Sorted(maps.Keys(shapes)) {
+		names = append(names, string(known))
+	}
+	if near, ok := suggest.Nearest(string(kind), names); ok {
+		return fmt.Errorf("unknown fault %q; did you mean %s?", kind, near)
+	}
+	return fmt.Errorf("unknown fault %q: use one of %s", kind, strings.Join(names, ", "))
+}
+
+func (f Fault) checkScope(s shape, brokers int) error {
+	switch {
+	case !s.brokers && len(f.Brokers) > 0:
+		return errors.New("it cannot be narrowed to brokers")
+	case !s.partitions && (f.Topic != "" || len(f.Partitions) > 0):
+		return errors.New("it cannot be narrowed to a topic or to partitions")
+	case slices.ContainsFunc(f.Partitions, func(p int32) bool { return p < 0 }):
+		return errors.New("a partition must not be negative")
+	}
+	for _, broker := range append([]int32{f.To}, f.Brokers...) {
+		if broker < 0 || int(broker) >= brokers {
+			return fmt.Errorf("there is no broker %d: they are numbered from 0 to %d", broker, brokers-1)
+		}
+	}
+	return nil
+}
+
+func (f Fault) checkArgument(needs argument) error {
+	for _, a := range []struct {
+		argument
+		given bool
+	}{{needsDelay, f.Delay != 0}, {needsRate, f.BytesPerSecond != 0}, {needsError, f.Error != ""}, {needsBroker, f.To != 0}} {
+		if a.given && a.argument != needs {
+			return fmt.Errorf("it takes no %s", a.argument)
+		}
+	}
+	switch {
+	case needs == needsDelay && f.Delay <= 0, needs == needsRate && f.BytesPerSecond <= 0:
+		return fmt.Errorf("it needs a %s above 0", needs)
+	case needs == needsError && f.Code() == 0:
+		if near, ok := suggest.Nearest(f.Error, slices.Sorted(maps.Keys(errorCodes))); ok {
+			return fmt.Errorf("%q is no Kafka error; did you mean %s?", f.Error, near)
+		}
+		return fmt.Errorf("%q is no Kafka error: give a name such as NOT_ENOUGH_REPLICAS", f.Error)
+	}
+	return nil
+}
+
+var errorCodes = func() map[string]int16 {
+	const beyondLast = 256
+	codes := make(map[string]int16)
+	for code := range int16(beyondLast) {
+		if known := kerr.TypedErrorForCode(code); known != nil {
+			codes[known.Message] = known.Code
+		}
+	}
+	return codes
+}()
+
+// Code returns the protocol's number for the fault's Error, or 0 if there is none.
+func (f Fault) Code() int16 { return errorCodes[f.Error] }
+
+// String describes the fault, as in "slow 20ms on broker 2".
+func (f Fault) String() string {
+	text := string(f.Kind)
+	switch shapes[f.Kind].needs {
+	case needsDelay:
+		text += " " + f.Delay.String()
+	case needsRate:
+		text += fmt.Sprintf(" %d bytes/s", f.BytesPerSecond)
+	case needsError:
+		text += " " + f.Error
+	case needsBroker:
+		text += fmt.Sprintf(" to broker %d", f.To)
+	}
+	if len(f.Brokers) > 0 {
+		text += " on broker " + joinNumbers(f.Brokers)
+	}
+	if f.Topic != "" {
+		text += " in " + f.Topic
+	}
+	if len(f.Partitions) > 0 {
+		text += " partition " + joinNumbers(f.Partitions)
+	}
+	return text
+}
+
+func joinNumbers(numbers []int32) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
+}

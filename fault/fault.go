@@ -1,0 +1,135 @@
+// Package fault names the ways in which a Kafka cluster can fail a producer.
+// The simulator in package sim and the test cluster in package weirtest take
+// the same values:
+//
+//	fault.Refuse()                                   // every broker
+//	fault.Slow(20 * time.Millisecond).On(2)          // one broker
+//	fault.Error("NOT_ENOUGH_REPLICAS").In("orders")  // one topic
+//
+// A fault lasts until [Heal], unless its constructor says otherwise.
+package fault
+
+import (
+	"slices"
+	"time"
+)
+
+// A Kind is the name of a fault, as scenario files and reports give it.
+type Kind string
+
+// The kinds. Each has a constructor that says what it does.
+const (
+	KindRefuse          Kind = "refuse"
+	KindSilence         Kind = "silence"
+	KindStoreSilently   Kind = "store-silently"
+	KindDeliverLate     Kind = "deliver-late"
+	KindCut             Kind = "cut"
+	KindDropIdle        Kind = "drop-idle"
+	KindSlow            Kind = "slow"
+	KindThrottle        Kind = "throttle"
+	KindError           Kind = "error"
+	KindLoseLeader      Kind = "lose-leader"
+	KindMoveLeader      Kind = "move-leader"
+	KindWrongAddress    Kind = "wrong-address"
+	KindForgetProducers Kind = "forget-producers"
+	KindPause           Kind = "pause"
+	KindHeal            Kind = "heal"
+)
+
+// A Fault is one thing that goes wrong, and where. Brokers are numbered from 0.
+type Fault struct {
+	Kind Kind
+
+	// Brokers, Topic and Partitions narrow the fault. Left empty, each means all.
+	Brokers    []int32
+	Topic      string
+	Partitions []int32
+
+	// Each kind reads at most one of these.
+	Delay          time.Duration
+	BytesPerSecond int
+	Error          string
+	To             int32
+}
+
+// Refuse closes a broker's connections and refuses new ones, as a dead process
+// does. The broker keeps its log and its leaderships.
+func Refuse() Fault { return Fault{Kind: KindRefuse} }
+
+// Silence freezes a broker with its sockets open: it accepts connections and
+// handles nothing. Once healed it handles what it had been sent, even on
+// connections that the producer has given up.
+func Silence() Fault { return Fault{Kind: KindSilence} }
+
+// StoreSilently makes a broker store each Produce request and never answer it,
+// nor anything after it on the same connection. It answers other requests.
+func StoreSilently() Fault { return Fault{Kind: KindStoreSilently} }
+
+// DeliverLate breaks the connection of each Produce request, which still
+// reaches the broker after the delay.
+func DeliverLate(delay time.Duration) Fault { return Fault{Kind: KindDeliverLate, Delay: delay} }
+
+// Cut closes a broker's connections, once.
+func Cut() Fault { return Fault{Kind: KindCut} }
+
+// DropIdle discards, without a word to either side, all further traffic on a
+// connection that has been idle this long, as load balancers do.
+func DropIdle(after time.Duration) Fault { return Fault{Kind: KindDropIdle, Delay: after} }
+
+// Slow makes a broker take this much longer over each Produce request.
+func Slow(delay time.Duration) Fault { return Fault{Kind: KindSlow, Delay: delay} }
+
+// Throttle gives the producer a quota on each broker. A broker answers a request
+// that exceeds it at once, with a throttle time, and reads no more for that long.
+func Throttle(bytesPerSecond int) Fault {
+	return Fault{Kind: KindThrottle, BytesPerSecond: bytesPerSecond}
+}
+
+// Error makes a broker answer each batch with the Kafka error of this name, such
+// as "NOT_ENOUGH_REPLICAS". As in Kafka, the batch is stored all the same under
+// REQUEST_TIMED_OUT and NOT_ENOUGH_REPLICAS_AFTER_APPEND.
+func Error(name string) Fault { return Fault{Kind: KindError, Error: name} }
+
+// LoseLeader leaves partitions without a leader. [Fault.On] picks those that the
+// brokers lead.
+func LoseLeader() Fault { return Fault{Kind: KindLoseLeader} }
+
+// MoveLeader gives partitions to another broker, for good. [Fault.On] picks those
+// that the brokers lead.
+func MoveLeader(to int32) Fault { return Fault{Kind: KindMoveLeader, To: to} }
+
+// WrongAddress makes metadata list a broker at an address where nothing listens,
+// as a mistake in advertised.listeners does. Its bootstrap address still works.
+func WrongAddress() Fault { return Fault{Kind: KindWrongAddress} }
+
+// ForgetProducers makes partitions lose what they know of producers and their
+// sequences, once, as happens to idle ones after producer.id.expiration.ms.
+func ForgetProducers() Fault { return Fault{Kind: KindForgetProducers} }
+
+// Pause freezes the producer's process for a while, once. Only the simulator can.
+func Pause(duration time.Duration) Fault { return Fault{Kind: KindPause, Delay: duration} }
+
+// Heal ends every lasting fault, or with [Fault.On] those of some brokers.
+func Heal() Fault { return Fault{Kind: KindHeal} }
+
+// On narrows the fault to some brokers.
+func (f Fault) On(brokers ...int32) Fault {
+	f.Brokers = brokers
+	return f
+}
+
+// In narrows the fault to a topic and, if any are given, to some of its partitions.
+func (f Fault) In(topic string, partitions ...int32) Fault {
+	f.Topic, f.Partitions = topic, partitions
+	return f
+}
+
+// HitsBroker reports whether the fault covers a broker.
+func (f Fault) HitsBroker(broker int32) bool {
+	return len(f.Brokers) == 0 || slices.Contains(f.Brokers, broker)
+}
+
+// HitsPartition reports whether the fault covers a partition, whoever leads it.
+func (f Fault) HitsPartition(topic string, partition int32) bool {
+	return (f.Topic == "" || f.Topic == topic) && (len(f.Partitions) == 0 || slices.Contains(f.Partitions, partition))
+}
