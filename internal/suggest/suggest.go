@@ -4,7 +4,7 @@ package suggest
 import "strings"
 
 // Nearest returns the first of the names that is fewest edits away from typed,
-// if it is close enough to be a slip.
+// if it is close enough to be a slip. Case does not count.
 func Nearest(typed string, names []string) (nearest string, ok bool) {
 	const longest = 100
 	if len(typed) > longest {
@@ -13,8 +13,9 @@ func Nearest(typed string, names []string) (nearest string, ok bool) {
 	typed = strings.ToLower(typed)
 	least := len(typed)/3 + 1
 	for _, name := range names {
-		edits := distance(typed, name)
-		if strings.HasPrefix(name, typed+".") { // linger for linger.ms
+		lower := strings.ToLower(name)
+		edits := distance(typed, lower)
+		if strings.HasPrefix(lower, typed+".") { // linger for linger.ms
 			edits = min(edits, 1)
 		}
 		if edits < least {
