@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/embedded"
+	"github.com/weir/weir/internal/send"
+)
+
+func newProduceCommand() *cobra.Command {
+	var flags produceFlags
+	cmd := &cobra.Command{
+		Use:   "produce (-b HOST:PORT | --embedded) -t TOPIC [flags] [FILE...]",
+		Short: "Send the lines of files or of standard input",
+		Long: `Send each line of the files as one record. With no FILE, or for -, read standard input.
+
+Ctrl-C stops reading, delivers what was read and reports; a second one gives up on
+the broker and reports. The exit status is 0 if everything was delivered, 1 if
+something was not, and 2 for wrong usage.`,
+		Example: `  weir produce --embedded -t demo README.md
+  weir produce -b localhost:9092 -t orders -K '\t' -z zstd --failed again.tsv orders.tsv
+  tail -F app.log | weir produce -b localhost:9092 -t logs -H host=web1 -X linger.ms=100`,
+		RunE: func(cmd *cobra.Command, paths []string) error { return produce(cmd, &flags, paths) },
+	}
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
+	job, err := flags.job()
+	if err != nil {
+		return usageError{err}
+	}
+	if job.Inputs, err = send.Inputs(paths, cmd.InOrStdin()); err != nil {
+		return usageError{err}
+	}
+	if flags.embedded {
+		if job.Embedded, err = embedded.Start(flags.topic, max(embedded.DefaultPartitions, flags.partition+1)); err != nil {
+			return err
+		}
+		defer job.Embedded.Close()
+		job.Embedded.Connect(&job.Config)
+	}
+	if err := job.Validate(); err != nil {
+		return usageError{err}
+	}
+	// This is the first step to change anything, so it follows every check.
+	if flags.failed != "" {
+		if job.Failed, err = send.CreateFailedFile(flags.failed, job.Format, job.Inputs); err != nil {
+			return usagef("--failed: %w", err)
+		}
+	}
+
+	console := newConsole(cmd.ErrOrStderr())
+	job.Notify = console.notify
+	if _, typed := terminal(cmd.InOrStdin()); typed && (len(paths) == 0 || slices.Contains(paths, "-")) {
+		console.notify("sending the lines you type; end with Ctrl-D") // a status line would overwrite them
+	} else {
+		job.Progress = func(p send.Progress) { console.status(progressLine(p)) }
+	}
+
+	summary, err := runInterruptibly(cmd.Context(), job, console)
+	if err != nil {
+		return err
+	}
+	write := writeSummary
+	if flags.json {
+		write = writeJSON
+	}
+	if err := write(cmd.OutOrStdout(), summary); err != nil {
+		return errors.Join(shortfall(summary), fmt.Errorf("cannot write the summary: %w", err))
+	}
+	return shortfall(summary)
+}
+
+func runInterruptibly(ctx context.Context, job send.Job, console *console) (send.Summary, error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	defer console.status("")
+	stop := make(chan struct{})
+	release := interrupts(func() {
+		close(stop)
+		console.notify("interrupted: delivering what was read; interrupt again to give up")
+	}, giveUp)
+	defer release()
+	return job.Run(ctx, stop)
+}
+
+// shortfall is nil if the job was done in full. It is short, as the summary has
+// the details, but it is all that a user sees who has redirected the summary.
+func shortfall(s send.Summary) error {
+	var parts []string
+	if s.Failed > 0 {
+		var causes []string
+		for _, f := range s.Failures {
+			causes = append(causes, f.Cause)
+		}
+		parts = append(parts, fmt.Sprintf("%s of %s not delivered (%s)",
+			comma(s.Failed), count(s.Delivered+s.Failed, "record", "records"), strings.Join(causes, ", ")))
+	}
+	if len(s.Unread) > 0 {
+		parts = append(parts, fmt.Sprintf("%s not read to its end (%s)", printable(s.Unread[0].Input), s.Unread[0].Reason))
+	}
+	if parts = append(parts, s.Errors...); len(parts) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(parts, "; "))
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/embedded"
+	"github.com/weir/weir/internal/lines"
+	"github.com/weir/weir/internal/send"
+)
+
+const anyPartition = -1 // as in kcat
+
+type produceFlags struct {
+	set *pflag.FlagSet
+
+	brokers                 []string
+	embedded                bool
+	topic                   string
+	partition               int32
+	delimiter, keyDelimiter string
+	keepEmpty               bool
+	headers                 []string
+	compression             string
+	settings                []string
+	failed                  string
+	json                    bool
+}
+
+func (f *produceFlags) register(set *pflag.FlagSet) {
+	f.set = set
+	set.SortFlags = false
+	set.StringSliceVarP(&f.brokers, "brokers", "b", nil, "bootstrap brokers, as `HOST:PORT`[,...]")
+	set.BoolVar(&f.embedded, "embedded", false, "send to a broker in this process, and read the records back to check them")
+	set.StringVarP(&f.topic, "topic", "t", "", "the `TOPIC` to send to")
+	set.Int32VarP(&f.partition, "partition", "p", anyPartition, "send everything to partition `N`; -1 lets the partitioner choose")
+	set.StringVarP(&f.keyDelimiter, "key-delimiter", "K", "", "what precedes the first `DELIM` in a line is its key")
+	set.StringVarP(&f.delimiter, "delimiter", "D", "", "end records at `DELIM`, and keep all other bytes; takes \\n \\r \\t \\0 \\xHH")
+	set.BoolVar(&f.keepEmpty, "keep-empty", false, "send empty lines instead of skipping them")
+	set.StringArrayVarP(&f.headers, "header", "H", nil, "add the header `NAME=VALUE` to every record; repeatable")
+	set.StringVarP(&f.compression, "compression", "z", "", "compress with `CODEC`: none, gzip, snappy, lz4 or zstd")
+	set.StringArrayVarP(&f.settings, "set", "X", nil, "a producer setting as `NAME=VALUE`, such as linger.ms=50; repeatable")
+	set.StringVar(&f.failed, "failed", "", "keep undelivered lines in `FILE`, ready to be sent again")
+	set.BoolVar(&f.json, "json", false, "print the summary as JSON")
+}
+
+// job returns as much of the job as the flags alone decide.
+func (f *produceFlags) job() (job send.Job, err error) {
+	job.KeepEmpty = f.keepEmpty
+	if job.Config, err = f.config(); err != nil {
+		return job, err
+	}
+	if job.Template, err = f.template(); err != nil {
+		return job, err
+	}
+	if f.set.Changed("failed") && (f.failed == "" || f.failed == "-") {
+		return job, errors.New("--failed needs the name of a file")
+	}
+	job.Format, err = f.format()
+	return job, err
+}
+
+func (f *produceFlags) config() (weir.Config, error) {
+	cfg := send.DefaultConfig()
+	for _, broker := range f.brokers {
+		if broker = strings.TrimSpace(broker); broker != "" {
+			cfg.Brokers = append(cfg.Brokers, broker)
+		}
+	}
+	if f.set.Changed("compression") {
+		if err := cfg.Set("compression.type", f.compression); err != nil {
+			return cfg, fmt.Errorf("-z: %w", err)
+		}
+	}
+	if err := applySettings(&cfg, f.settings); err != nil {
+		return cfg, err
+	}
+	switch {
+	case f.embedded && len(cfg.Brokers) > 0:
+		return cfg, errors.New("give either -b or --embedded, not both")
+	case !f.embedded && len(cfg.Brokers) == 0:
+		return cfg, errors.New("nowhere to send to: give -b HOST:PORT, or --embedded to try it without Kafka")
+	}
+	return cfg, nil
+}
+
+// applySettings applies the values of -X in order.
+func applySettings(cfg *weir.Config, settings []string) error {
+	for _, setting := range settings {
+		name, value, found := strings.Cut(setting, "=")
+		// What follows a mistaken separator may be a password.
+		name = strings.TrimSpace(name)
+		if i := strings.IndexAny(name, ": \t"); i >= 0 {
+			name, found = name[:i], false
+		}
+		if !found {
+			return fmt.Errorf("-X %s: want NAME=VALUE, such as linger.ms=50", name)
+		}
+		if err := cfg.Set(name, value); err != nil {
+			return fmt.Errorf("-X: %w", err)
+		}
+	}
+	return nil
+}
+
+func (f *produceFlags) template() (weir.Record, error) {
+	r := weir.Record{Topic: f.topic}
+	switch {
+	case f.topic == "":
+		return r, errors.New("no topic: give -t TOPIC")
+	case f.partition < anyPartition:
+		return r, fmt.Errorf("-p %d: partitions are counted from 0", f.partition)
+	case f.embedded && f.partition >= embedded.MaxPartitions:
+		return r, fmt.Errorf("-p %d: the embedded broker has partitions up to %d", f.partition, embedded.MaxPartitions-1)
+	case f.partition != anyPartition:
+		r.Partition = weir.To(f.partition)
+	}
+	for _, header := range f.headers {
+		name, value, hasValue := strings.Cut(header, "=")
+		if name == "" {
+			return r, errors.New("-H: a header has no name; want NAME=VALUE, or NAME for a null value")
+		}
+		h := weir.Header{Key: name}
+		if hasValue {
+			h.Value = []byte(value)
+		}
+		r.Headers = append(r.Headers, h)
+	}
+	return r, nil
+}
+
+func (f *produceFlags) format() (format lines.Format, err error) {
+	if f.set.Changed("delimiter") {
+		if format.Delimiter, err = lines.ParseDelimiter(f.delimiter); err != nil {
+			return format, fmt.Errorf("-D: %w", err)
+		}
+	}
+	if f.set.Changed("key-delimiter") {
+		if format.KeyDelimiter, err = lines.ParseDelimiter(f.keyDelimiter); err != nil {
+			return format, fmt.Errorf("-K: %w", err)
+		}
+		if bytes.Contains(format.KeyDelimiter, format.Terminator()) {
+			return format, fmt.Errorf("-K %q can never be found, as a line ends at %q; choose another with -D", format.KeyDelimiter, format.Terminator())
+		}
+	}
+	return format, nil
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/send"
+)
+
+// progressLine puts what matters most first, as a narrow terminal cuts the end.
+func progressLine(p send.Progress) string {
+	line := comma(p.Delivered) + " delivered"
+	if p.Failed > 0 {
+		line += ", " + comma(p.Failed) + " failed"
+	}
+	line += ", " + comma(p.Waiting) + " waiting | " + size(p.BytesRead) + " read"
+	if p.BytesTotal > 0 {
+		line += fmt.Sprintf(" (%d%%)", min(100, 100*p.BytesRead/p.BytesTotal))
+	}
+	return fmt.Sprintf("%s | %s/s | %v", line, size(perSecond(p.BytesRead, p.Elapsed.Seconds())), p.Elapsed.Truncate(time.Second))
+}
+
+func writeJSON(out io.Writer, s send.Summary) error {
+	return json.NewEncoder(out).Encode(s)
+}
+
+func writeSummary(out io.Writer, s send.Summary) error {
+	var text strings.Builder
+	row := func(label, format string, args ...any) {
+		fmt.Fprintf(&text, "%-10s %s\n", label, printable(fmt.Sprintf(format, args...)))
+	}
+
+	row("delivered", "%s, %s, to %s in %s", count(s.Delivered, "record", "records"), size(s.Bytes), s.Topic, millis(1000*s.Seconds))
+	if s.Delivered > 0 {
+		row("rate", "%s records/s, %s/s", comma(perSecond(s.Delivered, s.Seconds)), size(perSecond(s.Bytes, s.Seconds)))
+		row("latency", "p50 %s, p99 %s, max %s", millis(s.Latency.P50), millis(s.Latency.P99), millis(s.Latency.Max))
+	}
+	if s.Batches > 0 {
+		row("batches", "%s in %s, %s; %s, %s on the wire", comma(s.Batches), count(s.Requests, "request", "requests"),
+			count(s.Retries, "retry", "retries"), size(s.BatchBytes), size(s.WireBytes))
+		row("left for", "%s", reasons(s.Reasons))
+	}
+	if s.SkippedEmpty > 0 {
+		row("skipped", "%s (--keep-empty sends them)", count(s.SkippedEmpty, "empty line", "empty lines"))
+	}
+	if s.Verified != nil {
+		row("verified", "%s read back intact from the embedded broker", count(*s.Verified, "record", "records"))
+	}
+
+	kept := ""
+	if s.Failed > 0 && s.FailedFile != "" {
+		kept = ", kept in " + s.FailedFile
+	}
+	row("failed", "%s%s", count(s.Failed, "record", "records"), kept)
+	for _, f := range s.Failures {
+		fate := "not written"
+		if f.MaybeWritten > 0 {
+			fate = comma(f.MaybeWritten) + " may have been written"
+		}
+		row("", "%s %s, %s: %s", comma(f.Count), f.Cause, fate, f.Message)
+	}
+	for _, u := range s.Unread {
+		row("not read", "%s from line %d: %s", u.Input, u.FromLine, u.Reason)
+	}
+	for _, message := range s.Errors {
+		row("error", "%s", message)
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+// reasons lists why batches left, the most common first.
+func reasons(counts map[string]int64) string {
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
+	for i, name := range names {
+		names[i] = name + " " + comma(counts[name])
+	}
+	return strings.Join(names, ", ")
+}

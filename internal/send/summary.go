@@ -1,0 +1,92 @@
+package send
+
+import (
+	"context"
+	"time"
+)
+
+// A Summary is what became of a Job. Its JSON form is that of "--json".
+type Summary struct {
+	Topic        string  `json:"topic"`
+	Delivered    int64   `json:"delivered"`
+	Failed       int64   `json:"failed"`
+	SkippedEmpty int64   `json:"skipped_empty"`
+	Bytes        int64   `json:"bytes"` // the keys and values of delivered records
+	Seconds      float64 `json:"seconds"`
+
+	Batches    int64            `json:"batches"`
+	BatchBytes int64            `json:"batch_bytes"` // before compression
+	WireBytes  int64            `json:"wire_bytes"`
+	Requests   int64            `json:"requests"`
+	Retries    int64            `json:"retries"`
+	Reasons    map[string]int64 `json:"batch_reasons"`
+	Latency    Latency          `json:"latency_ms"`
+
+	Failures    []Failure `json:"failures"`
+	FailedFile  string    `json:"failed_file,omitempty"` // set if it holds every failed line
+	Interrupted bool      `json:"interrupted"`
+	Unread      []Unread  `json:"unread"`
+	Verified    *int64    `json:"verified,omitempty"` // records read back intact from the embedded broker
+	Errors      []string  `json:"errors"`             // from the failed file and from reading back
+}
+
+// Latency is the time from reading a line to its acknowledgement, in ms.
+type Latency struct {
+	P50 float64 `json:"p50"`
+	P99 float64 `json:"p99"`
+	Max float64 `json:"max"`
+}
+
+// A Failure stands for all lines that failed for one cause.
+type Failure struct {
+	Cause        string `json:"cause"`
+	Count        int64  `json:"count"`
+	MaybeWritten int64  `json:"maybe_written"`
+	Message      string `json:"message"` // of the first
+}
+
+// Unread is the end of an input, or all of it, that was not read.
+type Unread struct {
+	Input    string `json:"input"`
+	FromLine int64  `json:"from_line"`
+	Reason   string `json:"reason"`
+}
+
+func (r *run) summarize(ctx context.Context, unread []Unread) Summary {
+	stats := r.producer.Stats()
+	s := Summary{
+		Topic:        r.Template.Topic,
+		SkippedEmpty: r.tally.skipped.Load(),
+		Bytes:        r.tally.bytes.Load(),
+		Seconds:      time.Since(r.started).Seconds(),
+		Batches:      stats.Batches,
+		BatchBytes:   stats.BatchBytes,
+		WireBytes:    stats.WireBytes,
+		Requests:     stats.Requests,
+		Retries:      stats.Retries,
+		Reasons:      map[string]int64{},
+		Latency:      r.tally.latencies(),
+		Interrupted:  closed(r.stop),
+		Unread:       append([]Unread{}, unread...),
+		Errors:       []string{},
+	}
+	s.Delivered, s.Failed, s.Failures = r.tally.outcomes()
+	for reason, n := range stats.Reasons {
+		if n > 0 {
+			s.Reasons[reason.String()] = n
+		}
+	}
+
+	if err := r.Failed.close(); err != nil {
+		s.Errors = append(s.Errors, err.Error())
+	} else if r.Failed != nil {
+		s.FailedFile = r.Failed.path
+	}
+	if r.Embedded != nil {
+		verified, err := r.Embedded.Verify(ctx)
+		if s.Verified = &verified; err != nil {
+			s.Errors = append(s.Errors, "the check by reading back failed: "+err.Error())
+		}
+	}
+	return s
+}
