@@ -1,0 +1,104 @@
+//go:build interop
+
+package interop
+
+import (
+	"context"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/interop/internal/cluster"
+)
+
+// patience bounds every wait that should be short, so that a hang fails a test
+// by name. It allows for a small, busy machine.
+const patience = 90 * time.Second
+
+// kafka is a cluster that lasts as long as one test, with an independent client.
+type kafka struct {
+	*cluster.Cluster
+	client *kgo.Client
+	admin  *kadm.Client
+}
+
+func startKafka(t *testing.T, cfg cluster.Config) *kafka {
+	t.Helper()
+	cfg.Dir, cfg.Version = t.TempDir(), os.Getenv("KAFKA_VERSION")
+	c, err := cluster.Start(t.Context(), cfg)
+	must(t, err)
+	t.Cleanup(func() { must(t, c.Close()) })
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond))
+	must(t, err)
+	t.Cleanup(client.Close)
+	return &kafka{c, client, kadm.NewClient(client)}
+}
+
+// createTopic makes a topic with a replica on each given broker. The first of
+// them leads every partition. Settings are pairs of a name and a value.
+func (k *kafka) createTopic(t *testing.T, name string, partitions int32, brokers []*cluster.Node, settings ...string) {
+	t.Helper()
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
+	var replicas []int32
+	for _, broker := range brokers {
+		replicas = append(replicas, broker.ID)
+	}
+	for partition := range partitions {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment,
+			kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: partition, Replicas: replicas})
+	}
+	for i := 0; i < len(settings); i += 2 {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: settings[i], Value: &settings[i+1]})
+	}
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = append(request.Topics, topic)
+	response, err := request.RequestWith(bounded(t), k.client)
+	must(t, err)
+	must(t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+	eventually(t, "topic "+name+" is served", func() bool {
+		ends, err := k.admin.ListEndOffsets(bounded(t), name)
+		return err == nil && ends.Error() == nil && len(ends[name]) == int(partitions)
+	})
+}
+
+// newProducer makes a producer from pairs of a setting's name and its value.
+func (k *kafka) newProducer(t *testing.T, settings ...string) *weir.Producer {
+	t.Helper()
+	cfg := weir.DefaultConfig(k.Addrs()...)
+	for i := 0; i < len(settings); i += 2 {
+		must(t, cfg.Set(settings[i], settings[i+1]))
+	}
+	p, err := weir.New(cfg)
+	must(t, err)
+	t.Cleanup(func() { _ = p.Close(t.Context()) }) // the context has ended: drop what a failed test left
+	return p
+}
+
+// eventually polls for a state that a broker reaches in its own time.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still not so after %v: %s", patience, what)
+		}
+	}
+}
+
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
