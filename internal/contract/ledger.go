@@ -135,8 +135,9 @@ func (l *Ledger) Stored(topic string, partition int32, offset int64, id uint64) 
 	if r.state != acknowledged && r.state != maybeWritten {
 		return
 	}
-	if here != r.stream.place {
-		said := l.places[r.stream.place]
+	// A caller that stopped waiting may not have been told the partition.
+	said := l.places[r.stream.place]
+	if untold := r.state == maybeWritten && said == (place{topic, accumulator.Unassigned}); here != r.stream.place && !untold {
 		l.violate("record %d is in %s-%d, and its result says %s-%d", id, topic, partition, said.topic, said.partition)
 	}
 	r.atOffset = r.atOffset || r.offset == offset || r.offset < 0

@@ -1,0 +1,161 @@
+// Package testcluster is the cluster behind package weirtest, with the controls
+// that only weir's own tests need: see [Config] and [Probe].
+//
+// Each broker is a front that stands before one node of kfake. The front reads a
+// request, applies the faults, checks the encoding and notes what was stored;
+// kfake decides leadership, sequences and offsets. Because the front owns the
+// connection, it can store a request and lose the answer, or handle one whose
+// connection is long gone.
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+)
+
+// MaxBrokers bounds Config.Brokers.
+const MaxBrokers = 100
+
+// Config describes a cluster. A weirtest.Option is a func(*Config).
+type Config struct {
+	Brokers  int
+	Loopback bool
+	// AutoCreate is the number of partitions of a topic that a metadata request
+	// creates. With 0, none is created.
+	AutoCreate int
+
+	// MaxVersions lowers the highest version that brokers speak of some requests.
+	MaxVersions map[kmsg.Key]int16
+	// EpochPerProducer keeps kfake's habit of fencing a producer's old epoch in
+	// every partition once one has seen the new. Kafka does so per partition.
+	EpochPerProducer bool
+	// Discard keeps no records, so that the heap shows the producer alone.
+	Discard bool
+	// Probe, if not nil, sees every request and may divert it.
+	Probe *Probe
+}
+
+// A Cluster is a set of brokers in this process. It is safe for concurrent use.
+type Cluster struct {
+	cfg      Config
+	kfake    *kfake.Cluster
+	brokers  []*broker
+	decoder  *decoder
+	routines sync.WaitGroup
+
+	// mu guards what follows, and the brokers' faults and sessions. It is held
+	// while kfake handles a request that reads or changes a topic, so that both
+	// agree. kfake answers those at once, so this never stops a synctest clock.
+	mu         sync.Mutex
+	changed    chan struct{} // closed and replaced when a fault changes or a session is cut
+	closed     bool
+	topics     map[string]*topic
+	topicsByID map[[16]byte]*topic
+	log        []Entry
+	violations []error
+	origins    map[string]int // by the client's address
+	conns      int
+	aliases    int64
+}
+
+// Start returns a running cluster without topics.
+func Start(cfg Config) (*Cluster, error) {
+	if cfg.Brokers < 1 || cfg.Brokers > MaxBrokers {
+		return nil, fmt.Errorf("a cluster has from 1 to %d brokers, not %d", MaxBrokers, cfg.Brokers)
+	}
+	if cfg.AutoCreate != 0 {
+		if err := checkPartitions(0, cfg.AutoCreate); err != nil {
+			return nil, err
+		}
+	}
+	decoder, err := newDecoder()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{
+		cfg: cfg, decoder: decoder, changed: make(chan struct{}),
+		topics: map[string]*topic{}, topicsByID: map[[16]byte]*topic{}, origins: map[string]int{},
+	}
+	if c.kfake, err = kfake.NewCluster(c.kfakeOptions()...); err != nil {
+		c.Close()
+		return nil, err
+	}
+	for _, b := range c.brokers {
+		if b.socket != nil {
+			c.routines.Go(func() { c.acceptSockets(b) })
+		}
+	}
+	return c, nil
+}
+
+func (c *Cluster) kfakeOptions() []kfake.Opt {
+	opts := []kfake.Opt{
+		kfake.NumBrokers(c.cfg.Brokers),
+		kfake.ListenFn(func(string, string) (net.Listener, error) { return c.addBroker() }),
+		// The front applies each topic's limit.
+		kfake.BrokerConfigs(map[string]string{"message.max.bytes": strconv.Itoa(math.MaxInt32)}),
+	}
+	if c.cfg.Discard {
+		opts = append(opts, kfake.BlackholeProduce())
+	}
+	if len(c.cfg.MaxVersions) > 0 {
+		versions := kversion.Stable()
+		for key, highest := range c.cfg.MaxVersions {
+			versions.SetMaxKeyVersion(key.Int16(), highest)
+		}
+		opts = append(opts, kfake.MaxVersions(versions))
+	}
+	return opts
+}
+
+// Close stops the cluster and drops the requests that it had not handled.
+func (c *Cluster) Close() {
+	c.mu.Lock()
+	c.closed = true
+	for _, b := range c.brokers {
+		if b.socket != nil {
+			b.socket.Close()
+		}
+		b.cutLocked()
+	}
+	c.announceLocked()
+	c.mu.Unlock()
+	if c.kfake != nil {
+		c.kfake.Close()
+	}
+	c.routines.Wait()
+	c.decoder.close()
+}
+
+// Violations returns, once, the ways in which clients have broken the protocol.
+func (c *Cluster) Violations() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := errors.Join(c.violations...)
+	c.violations = nil
+	return err
+}
+
+func (c *Cluster) violate(err error) {
+	const listed = 5
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.violations) < listed {
+		c.violations = append(c.violations, err)
+	}
+}
+
+func (c *Cluster) announceLocked() {
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+var errClosed = errors.New("the cluster is closed")

@@ -1,0 +1,88 @@
+package testcluster
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+// codecs are named in the order of their numbers.
+var codecs = [...]string{"none", "gzip", "snappy", "lz4", "zstd"}
+
+// maxPlain bounds the records of one batch once they are decompressed.
+const maxPlain = 256 << 20
+
+var errTooLarge = fmt.Errorf("the records take over %d bytes", maxPlain)
+
+// A decoder belongs to one cluster, since its channels belong to one synctest bubble.
+type decoder struct{ zstd *zstd.Decoder }
+
+func newDecoder() (*decoder, error) {
+	z, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxPlain))
+	return &decoder{z}, err
+}
+
+func (d *decoder) close() { d.zstd.Close() }
+
+// decompress takes the framings that Java's consumer reads.
+func (d *decoder) decompress(codec string, data []byte) ([]byte, error) {
+	switch codec {
+	case "gzip":
+		r, err := gzip.NewReader(bytes.NewReader(data))
+		if err != nil {
+			return nil, err
+		}
+		return readBounded(r)
+	case "snappy":
+		return decodeSnappy(data)
+	case "lz4":
+		const magic, independentBlocks = "\x04\x22\x4d\x18", 0x20
+		if len(data) <= len(magic) || string(data[:len(magic)]) != magic || data[len(magic)]&independentBlocks == 0 {
+			return nil, errors.New("it is no frame of independent blocks")
+		}
+		return readBounded(lz4.NewReader(bytes.NewReader(data)))
+	case "zstd":
+		return d.zstd.DecodeAll(data, nil)
+	}
+	return data, nil
+}
+
+func readBounded(r io.Reader) ([]byte, error) {
+	plain, err := io.ReadAll(io.LimitReader(r, maxPlain+1))
+	if len(plain) > maxPlain {
+		return nil, errTooLarge
+	}
+	return plain, err
+}
+
+// decodeSnappy takes one bare block, or blocks in xerial's framing.
+func decodeSnappy(data []byte) (plain []byte, err error) {
+	blocks, framed := bytes.CutPrefix(data, []byte("\x82SNAPPY\x00\x00\x00\x00\x01\x00\x00\x00\x01"))
+	if !framed {
+		return appendSnappyBlock(nil, data)
+	}
+	for len(blocks) > 0 && err == nil {
+		if len(blocks) < 4 || int64(binary.BigEndian.Uint32(blocks)) > int64(len(blocks)-4) {
+			return nil, io.ErrUnexpectedEOF
+		}
+		end := 4 + int(binary.BigEndian.Uint32(blocks))
+		plain, err = appendSnappyBlock(plain, blocks[4:end])
+		blocks = blocks[end:]
+	}
+	return plain, err
+}
+
+func appendSnappyBlock(plain, block []byte) ([]byte, error) {
+	if n, _ := snappy.DecodedLen(block); n > maxPlain-len(plain) {
+		return nil, errTooLarge
+	}
+	decoded, err := snappy.DecodeStrict(nil, block) // Decode would take S2's extensions
+	return append(plain, decoded...), err
+}

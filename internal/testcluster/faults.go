@@ -1,0 +1,119 @@
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/fault"
+)
+
+// Inject starts a fault.
+func (c *Cluster) Inject(f fault.Fault) error {
+	if err := f.Validate(len(c.brokers)); err != nil {
+		return err
+	}
+	if f.Kind == fault.KindPause {
+		return errors.New("fault pause: a test cannot freeze its own process; package sim can")
+	}
+	f.Partitions = slices.Clone(f.Partitions)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.checkTargetLocked(f); err != nil {
+		return fmt.Errorf("fault %s: %w", f.Kind, err)
+	}
+	defer c.announceLocked()
+	if f.Kind == fault.KindMoveLeader || f.Kind == fault.KindForgetProducers {
+		return c.strikePartitionsLocked(f)
+	}
+	for _, b := range c.brokers {
+		if f.HitsBroker(b.id) {
+			b.strikeLocked(f)
+		}
+	}
+	return nil
+}
+
+// checkTargetLocked catches a misspelt topic, which would make a test pass for
+// want of its fault.
+func (c *Cluster) checkTargetLocked(f fault.Fault) error {
+	if c.closed {
+		return errClosed
+	}
+	if f.Topic == "" || c.topics[f.Topic] == nil && c.cfg.AutoCreate > 0 {
+		return nil
+	}
+	t, err := c.topicLocked(f.Topic)
+	if err != nil {
+		return err
+	}
+	for _, p := range f.Partitions {
+		if int(p) >= len(t.partitions) {
+			return fmt.Errorf("topic %q has no partition %d", f.Topic, p)
+		}
+	}
+	return nil
+}
+
+func (b *broker) strikeLocked(f fault.Fault) {
+	switch f.Kind {
+	case fault.KindHeal:
+		b.faults, b.quotaPaid = nil, time.Time{}
+	case fault.KindCut:
+		b.cutLocked()
+	case fault.KindRefuse:
+		b.cutLocked()
+		fallthrough
+	default:
+		b.faults = slices.Insert(b.faults, 0, f) // of two of a kind, the later holds
+	}
+}
+
+func (c *Cluster) strikePartitionsLocked(f fault.Fault) error {
+	for _, t := range c.topics {
+		for _, p := range t.partitions {
+			switch {
+			case !f.HitsBroker(p.leader.id) || !f.HitsPartition(t.name, p.number):
+			case f.Kind == fault.KindForgetProducers:
+				clear(p.aliases)
+			default:
+				if err := c.leadLocked(p, c.brokers[f.To]); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (b *broker) find(kind fault.Kind) (fault.Fault, bool) { return b.findIn(kind, nil) }
+
+func (b *broker) has(kind fault.Kind) bool {
+	_, ok := b.find(kind)
+	return ok
+}
+
+// findIn returns the broker's fault of a kind that covers p, or any if p is nil.
+func (b *broker) findIn(kind fault.Kind, p *partition) (fault.Fault, bool) {
+	for _, f := range b.faults {
+		if f.Kind == kind && (p == nil || f.HitsPartition(p.topic.name, p.number)) {
+			return f, true
+		}
+	}
+	return fault.Fault{}, false
+}
+
+// charge counts a request against the quota, and returns the throttle time.
+func (b *broker) charge(bytes int, now time.Time) time.Duration {
+	const burst = time.Second // of the quota may be used at once
+	f, ok := b.find(fault.KindThrottle)
+	if !ok {
+		return 0
+	}
+	if b.quotaPaid.Before(now) {
+		b.quotaPaid = now
+	}
+	b.quotaPaid = b.quotaPaid.Add(time.Duration(bytes) * time.Second / time.Duration(f.BytesPerSecond))
+	return max(b.quotaPaid.Sub(now)-burst, 0).Truncate(time.Millisecond)
+}
