@@ -29,6 +29,13 @@ const (
 	shareFactor = 4
 )
 
+// BufferedBytes returns the part of Config.BufferMemory that is in use.
+func (a *Accumulator) BufferedBytes() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.held
+}
+
 // A need is the memory that a batch must take before it can hold one more record.
 type need struct {
 	batch      bool

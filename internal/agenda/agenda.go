@@ -16,16 +16,22 @@ const Never time.Duration = math.MaxInt64
 type Entry[T any] struct {
 	owner *T // nil while off the agenda
 	at    time.Duration
+	turn  uint64 // breaks ties
 	node  list.Node[Entry[T]]
 	index int // in the heap, unless node is linked
 }
 
-// An Agenda is a priority queue by time. Most times are "now plus a constant"
-// and so arrive in order: those go to the end of a list, at constant cost, and
-// only the others to a heap. The zero value is empty.
+func (e *Entry[T]) before(other *Entry[T]) bool {
+	return e.at < other.at || e.at == other.at && e.turn < other.turn
+}
+
+// An Agenda is a priority queue by time, and then by order of arrival. Most times
+// are "now plus a constant" and so arrive in order: those go to the end of a list,
+// at constant cost, and only the others to a heap. The zero value is empty.
 type Agenda[T any] struct {
 	inOrder list.List[Entry[T]]
 	others  entryHeap[T]
+	turns   uint64
 }
 
 // Set makes owner due at the given time, or takes it off the agenda for Never.
@@ -37,7 +43,8 @@ func (a *Agenda[T]) Set(e *Entry[T], owner *T, at time.Duration) {
 	if at == Never {
 		return
 	}
-	e.owner, e.at = owner, at
+	a.turns++
+	e.owner, e.at, e.turn = owner, at, a.turns
 	if last := a.inOrder.Back(); last == nil || last.at <= at {
 		a.inOrder.PushBack(&e.node, e)
 	} else {
@@ -79,7 +86,7 @@ func (a *Agenda[T]) Pop(now time.Duration) *T {
 
 func (a *Agenda[T]) first() *Entry[T] {
 	e := a.inOrder.Front()
-	if len(a.others) > 0 && (e == nil || a.others[0].at < e.at) {
+	if len(a.others) > 0 && (e == nil || a.others[0].before(e)) {
 		return a.others[0]
 	}
 	return e
@@ -88,7 +95,7 @@ func (a *Agenda[T]) first() *Entry[T] {
 type entryHeap[T any] []*Entry[T]
 
 func (h *entryHeap[T]) Len() int           { return len(*h) }
-func (h *entryHeap[T]) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
+func (h *entryHeap[T]) Less(i, j int) bool { return (*h)[i].before((*h)[j]) }
 
 func (h *entryHeap[T]) Swap(i, j int) {
 	s := *h

@@ -63,6 +63,7 @@ type record struct {
 	copies   int32
 	state    state
 	atOffset bool // a copy is where the result said
+	excused  bool
 }
 
 // Offer numbers a record, from 0, that is about to be produced. A source, such
@@ -122,6 +123,15 @@ func (l *Ledger) Result(id uint64, now time.Duration, result accumulator.Result)
 	l.lastResult[r.stream] = id
 }
 
+// Excuse notes that the cluster, having stored a record, deleted it or forgot its
+// sequence. No producer can then keep it in the log exactly once. It still must
+// not be reported as not written. Call it before Stored.
+func (l *Ledger) Excuse(id uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.records[id].excused = true
+}
+
 // Stored notes one entry of the log. A partition's entries come in order.
 func (l *Ledger) Stored(topic string, partition int32, offset int64, id uint64) {
 	l.mu.Lock()
@@ -141,7 +151,7 @@ func (l *Ledger) Stored(topic string, partition int32, offset int64, id uint64) 
 		l.violate("record %d is in %s-%d, and its result says %s-%d", id, topic, partition, said.topic, said.partition)
 	}
 	r.atOffset = r.atOffset || r.offset == offset || r.offset < 0
-	if l.Idempotent && r.state == acknowledged {
+	if l.Idempotent && r.state == acknowledged && !r.excused {
 		if last, ok := l.lastStored[r.stream]; ok && last > id {
 			l.violate("record %d is stored after record %d, in %s-%d", id, last, topic, partition)
 		}
@@ -161,6 +171,7 @@ func (l *Ledger) Check() error {
 			l.violate("record %d was refused, yet is stored", id)
 		case r.copies > 0 && r.state == notWritten:
 			l.violate("record %d was reported as not written, yet is stored", id)
+		case r.excused:
 		case r.copies > 1 && l.Idempotent:
 			l.violate("record %d is stored %d times", id, r.copies)
 		case r.state != acknowledged || l.Unacknowledged:

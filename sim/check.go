@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/contract"
+	"github.com/weir/weir/sender"
+	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/wire"
+)
+
+// A checker fills in the report, and holds the run to the contract. It times
+// deadlines by the process's uptime, since a frozen process can keep none.
+type checker struct {
+	run         *run
+	batching    accumulator.Config
+	maxInFlight int
+	ledger      contract.Ledger
+	violation   error // the first that the ledger cannot see
+
+	open     int        // records that are accepted and have no result
+	accepted []accepted // in that order, from the oldest that is open
+	retired  int        // how many have left the front of accepted
+	settled  []bool     // by record
+
+	liveBatches  int
+	repacked     bool
+	largestFirst int // the most memory that a record took of an empty buffer
+}
+
+type accepted struct {
+	number uint64
+	at     time.Duration
+}
+
+func newChecker(r *run, batching accumulator.Config, sending *sender.Protocol) *checker {
+	c := &checker{run: r, batching: batching, maxInFlight: sending.MaxInFlight}
+	c.ledger.Rules = contract.Rules{
+		Idempotent: sending.Idempotence, Unacknowledged: sending.Acks == wire.AcksNone, Within: batching.DeliveryTimeout,
+	}
+	return c
+}
+
+func (c *checker) violate(format string, args ...any) {
+	if c.violation == nil {
+		c.violation = fmt.Errorf("at %v, %s", c.run.clock.Now(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (c *checker) offer(stream int32, due time.Duration) uint64 {
+	report := c.run.report
+	report.Records = append(report.Records, Outcome{Offered: due, Stream: stream, Partition: accumulator.Unassigned, Offset: -1})
+	c.settled = append(c.settled, false)
+	return c.ledger.Offer(stream, c.run.producer.uptime())
+}
+
+func (c *checker) admitted(number uint64, refusal error) {
+	if report := c.run.report; refusal != nil {
+		report.Refused++
+		report.Records[number].Done, report.Records[number].Err = c.run.clock.Now(), refusal
+		c.ledger.Refuse(number)
+		return
+	}
+	now := c.run.producer.uptime()
+	c.open++
+	c.accepted = append(c.accepted, accepted{number, now})
+	c.ledger.Accept(number, now)
+}
+
+func (c *checker) result(result accumulator.Result) {
+	c.ledger.Result(result.Tag, c.run.producer.uptime(), result)
+	report := c.run.report
+	if result.Tag >= uint64(len(c.settled)) || c.settled[result.Tag] {
+		return
+	}
+	o := &report.Records[result.Tag]
+	o.Done, o.Err, o.Partition, o.Offset = c.run.clock.Now(), result.Err, result.Partition, result.Offset
+	if result.Err == nil {
+		report.Delivered++
+	} else {
+		report.Failed++
+	}
+	c.open--
+	c.settled[result.Tag] = true
+	for len(c.accepted) > 0 && c.settled[c.accepted[0].number] {
+		c.accepted, c.retired = c.accepted[1:], c.retired+1
+	}
+}
+
+// overdue reports whether a record is stuck past its deadline, so that the run must end.
+func (c *checker) overdue() bool {
+	return len(c.accepted) > 0 && c.run.producer.uptime()-c.accepted[0].at > c.batching.DeliveryTimeout
+}
+
+// beginFlush returns how many records a flush must wait for.
+func (c *checker) beginFlush() int { return c.retired + len(c.accepted) }
+
+func (c *checker) flushed(awaited int) {
+	if c.retired < awaited {
+		c.violate("a flush ended before record %d had its result", c.accepted[0].number)
+	}
+}
+
+func (c *checker) observe(e accumulator.Event) {
+	report := c.run.report
+	switch e.Kind {
+	case accumulator.EventCreated:
+		c.liveBatches++
+		c.repacked = c.repacked || e.Created < e.At
+	case accumulator.EventRepacked:
+		c.repacked = true
+	case accumulator.EventFailed:
+		failure, _ := errors.AsType[*accumulator.DeliveryError](e.Err)
+		report.Failures = append(report.Failures, Failure{At: e.At, Err: failure})
+	default:
+	}
+	switch {
+	case c.run.ended:
+	case len(report.Events) < maxEvents:
+		report.Events = append(report.Events, e)
+	default:
+		report.DroppedEvents++
+	}
+}
+
+// admission checks that a new record took only memory that was free. An empty
+// buffer takes any valid record.
+func (c *checker) admission(before, after int) {
+	switch {
+	case before == 0:
+		c.largestFirst = max(c.largestFirst, after)
+	case after > before && after > c.batching.BufferMemory:
+		c.violate("a record was admitted that takes the buffer to %d of %d bytes", after, c.batching.BufferMemory)
+	}
+	c.memory(after)
+}
+
+// memory checks the overdraft. Records that move to other batches may take twice
+// their size, as chunks double, and a kibibyte for each new batch.
+func (c *checker) memory(held int) {
+	report := c.run.report
+	report.PeakBytes = max(report.PeakBytes, held)
+	bound := max(c.batching.BufferMemory, c.largestFirst)
+	if c.repacked {
+		bound = 2*bound + c.liveBatches<<10
+	}
+	if held > bound {
+		c.violate("the buffer holds %d bytes, and its bound is %d", held, bound)
+	}
+	if held == 0 {
+		c.liveBatches, c.repacked = 0, false
+	}
+}
+
+func (c *checker) drained(held int) {
+	if held != 0 {
+		c.violate("every fault is healed and every record has its result, yet the buffer holds %d bytes", held)
+	}
+}
+
+// request checks one that is being sent, as the nth in flight on its connection.
+func (c *checker) request(message *wire.ProduceRequest, n int) {
+	if n > c.maxInFlight {
+		c.violate("a connection has %d requests in flight", n)
+	}
+	size := 0
+	for i := range message.Batches {
+		size += message.Batches[i].Batch.Size()
+	}
+	if size > c.batching.MaxRequestSize {
+		c.violate("a request has %d bytes of batches", size)
+	}
+}
+
+// intact checks that a request's batches still hold what was sent.
+func (c *checker) intact(message *wire.ProduceRequest, sent *model.Produce) {
+	for i := range message.Batches {
+		if numbers, _ := c.run.producer.encoder.read(message.Batches[i].Batch); !slices.Equal(numbers, sent.Batches[i].Records) {
+			c.violate("the batch that starts with record %d was freed or changed while a connection could read it", sent.Batches[i].Records[0])
+		}
+	}
+}
+
+func (c *checker) finish(logs []model.Log) error {
+	report := c.run.report
+	known := func(number uint64) bool { return number < uint64(len(report.Records)) }
+	for _, log := range logs {
+		for _, number := range log.Unprotected {
+			if known(number) {
+				c.ledger.Excuse(number)
+			}
+		}
+	}
+	for _, log := range logs {
+		report.Stored += len(log.Records)
+		for offset, number := range log.Records {
+			c.ledger.Stored(log.Topic, log.Partition, int64(offset), number)
+			if known(number) {
+				report.Records[number].Copies++
+			}
+		}
+	}
+	return errors.Join(c.violation, c.ledger.Check())
+}

@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/wire"
+)
+
+// A conn is the producer's end of a connection. It is a [model.Client].
+type conn struct {
+	producer *producer
+	handle   *dispatch.Conn
+	link     *model.Conn
+	sent     []sent // oldest first
+	ended    bool
+}
+
+// sent is a request that a real writer might still be reading.
+type sent struct {
+	message *wire.ProduceRequest // nil for other kinds
+	decoded *model.Produce
+}
+
+func (c *conn) send(r *dispatch.Request) {
+	p := c.producer
+	message, ok := r.Message.(*wire.ProduceRequest)
+	if !ok {
+		c.sent = append(c.sent, sent{})
+		c.link.Send(r.Message, 0)
+		return
+	}
+	decoded := p.encoder.transcribe(message)
+	c.sent = append(c.sent, sent{message, decoded})
+	p.run.check.request(message, len(c.sent))
+	p.requests++
+	p.wireBytes += int64(decoded.Size)
+	written := c.link.Send(decoded, decoded.Size)
+	if !r.ExpectsResponse() {
+		p.run.clock.At(written, func() {
+			c.report(func(now time.Duration) {
+				c.release(1)
+				p.dispatcher.Written(now, c.handle)
+			})
+		})
+	}
+}
+
+// report tells the dispatcher of something, unless it has heard of the connection's end.
+func (c *conn) report(event func(now time.Duration)) {
+	c.producer.do(func() {
+		if !c.ended {
+			event(c.producer.now())
+			c.producer.step()
+		}
+	})
+}
+
+// release ends the time for which the oldest requests' batches must stay intact.
+func (c *conn) release(n int) {
+	for _, s := range c.sent[:n] {
+		if s.message != nil {
+			c.producer.run.check.intact(s.message, s.decoded)
+		}
+	}
+	c.sent = slices.Delete(c.sent, 0, n)
+}
+
+func (c *conn) Dialed() {
+	c.report(func(now time.Duration) { c.producer.dispatcher.Dialed(now, c.handle) })
+}
+
+func (c *conn) Received(resp kmsg.Response) {
+	c.report(func(now time.Duration) {
+		if versions, ok := resp.(*kmsg.ApiVersionsResponse); ok {
+			c.producer.dispatcher.Connected(now, c.handle, versions.ApiKeys)
+			return
+		}
+		c.release(1)
+		c.producer.dispatcher.Answered(now, c.handle, resp)
+	})
+}
+
+func (c *conn) Broke(err error) { c.end(err) }
+
+func (c *conn) end(err error) {
+	c.report(func(now time.Duration) {
+		c.ended = true
+		c.link.Close()
+		c.release(len(c.sent))
+		delete(c.producer.conns, c.handle)
+		c.producer.dispatcher.Closed(now, c.handle, err)
+	})
+}

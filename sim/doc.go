@@ -1,0 +1,10 @@
+// Package sim plays the producer's own accumulator and dispatcher against a
+// modelled Kafka cluster, in virtual time. Two minutes of outage take about a
+// millisecond, and one seed always gives the same events.
+//
+// Describe the cluster, the traffic and the faults in a [Scenario], and give it
+// to [Run]. The [Report] has each record's outcome and each batch's life.
+//
+// Every run also checks the delivery contract against the brokers' logs, and
+// fails with [ErrContract] if the producer broke it.
+package sim

@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+)
+
+// Expect says how a run should end. What is nil or zero is not checked. Each
+// expectation that fails gives a line in Report.Unmet.
+type Expect struct {
+	// Delivered, Failed, Refused and Stored are the counts of the [Report].
+	Delivered, Failed, Refused, Stored *int
+	// DeliveredFrom is a time from which every record that is offered is delivered.
+	DeliveredFrom *time.Duration
+
+	// Cause and MaybeWritten are those of every failure, and there must be one.
+	Cause        weir.Cause
+	MaybeWritten *bool
+	// Message is how the text of the first failure starts.
+	Message string
+
+	// FirstSent is when the first batch is sent, and FirstFailure when the first record fails.
+	FirstSent, FirstFailure *time.Duration
+}
+
+func (e *Expect) validate() error {
+	for i, count := range []*int{e.Delivered, e.Failed, e.Refused, e.Stored} {
+		if count != nil && *count < 0 {
+			return in(countNames[i], fmt.Errorf("%d is negative", *count))
+		}
+	}
+	return nil
+}
+
+var countNames = [...]string{"delivered", "failed", "refused", "stored"}
+
+func (e *Expect) unmet(r *Report) (lines []string) {
+	counts := [...]int{r.Delivered, r.Failed, r.Refused, r.Stored}
+	for i, want := range []*int{e.Delivered, e.Failed, e.Refused, e.Stored} {
+		if want != nil && *want != counts[i] {
+			lines = append(lines, fmt.Sprintf("expected %d record(s) %s, got %d", *want, countNames[i], counts[i]))
+		}
+	}
+	if from := e.DeliveredFrom; from != nil {
+		if i := slices.IndexFunc(r.Records, func(o Outcome) bool { return o.Offered >= *from && o.Err != nil }); i >= 0 {
+			lines = append(lines, fmt.Sprintf("expected every record from %v on to be delivered, but one offered at %v got: %v",
+				*from, r.Records[i].Offered, r.Records[i].Err))
+		}
+	}
+	if want := e.FirstSent; want != nil {
+		switch i := slices.IndexFunc(r.Events, func(e accumulator.Event) bool { return e.Kind == accumulator.EventSent }); {
+		case i < 0:
+			lines = append(lines, fmt.Sprintf("expected a batch to be sent at %v, but none was", *want))
+		case r.Events[i].At != *want:
+			lines = append(lines, fmt.Sprintf("expected the first batch to be sent at %v, got %v", *want, r.Events[i].At))
+		}
+	}
+	return append(lines, e.unmetByFailures(r.Failures)...)
+}
+
+func (e *Expect) unmetByFailures(failures []Failure) (lines []string) {
+	if len(failures) == 0 {
+		if e.Cause != 0 || e.MaybeWritten != nil || e.Message != "" || e.FirstFailure != nil {
+			return []string{"expected a failure, but there was none"}
+		}
+		return nil
+	}
+	first := failures[0]
+	if text := first.Err.Error(); !strings.HasPrefix(text, e.Message) {
+		lines = append(lines, fmt.Sprintf("expected the first failure to start with %q, got %q", e.Message, text))
+	}
+	if want := e.FirstFailure; want != nil && first.At != *want {
+		lines = append(lines, fmt.Sprintf("expected the first failure at %v, got %v", *want, first.At))
+	}
+	if i := slices.IndexFunc(failures, func(f Failure) bool { return f.Err.Cause != e.Cause }); i >= 0 && e.Cause != 0 {
+		lines = append(lines, fmt.Sprintf("expected the cause %v, got %v at %v", e.Cause, failures[i].Err.Cause, failures[i].At))
+	}
+	if want := e.MaybeWritten; want != nil {
+		if i := slices.IndexFunc(failures, func(f Failure) bool { return f.Err.MaybeWritten != *want }); i >= 0 {
+			lines = append(lines, fmt.Sprintf("expected maybe-written to be %t, got %t at %v", *want, !*want, failures[i].At))
+		}
+	}
+	return lines
+}

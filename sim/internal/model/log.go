@@ -1,0 +1,90 @@
+package model
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// A log holds one partition's records, and what it knows of their producers.
+// Replicas share it, so a new leader knows all that the old one did.
+type log struct {
+	records   []uint64
+	producers []*producer
+	forgotten []uint64 // records whose batches were in a window that was lost
+}
+
+type producer struct {
+	id     int64
+	epoch  int16
+	window []stored // the latest batches, oldest first
+}
+
+const windowSize = 5
+
+type stored struct {
+	first, last int32 // sequences
+	offset      int64
+	count       int
+}
+
+// append stores a batch unless its sequence forbids it, and returns its offset.
+// If fromZero is set, an unknown producer must start at 0, as before KIP-360.
+func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
+	offset := int64(len(l.records))
+	if b.Sequence.ProducerID < 0 {
+		l.records = append(l.records, b.Records...)
+		return offset, nil
+	}
+	batch := stored{first: b.Sequence.Base, offset: offset, count: len(b.Records)}
+	batch.last = plus(batch.first, batch.count-1)
+	p := l.producer(b.Sequence.ProducerID)
+	switch {
+	case p == nil && fromZero && batch.first != 0:
+		return 0, kerr.UnknownProducerID
+	case p == nil:
+		p = &producer{id: b.Sequence.ProducerID}
+		l.producers = append(l.producers, p)
+	case b.Sequence.Epoch < p.epoch:
+		return 0, kerr.InvalidProducerEpoch
+	case b.Sequence.Epoch > p.epoch && batch.first != 0:
+		return 0, kerr.OutOfOrderSequenceNumber
+	case b.Sequence.Epoch > p.epoch:
+		p.window = nil
+	default:
+		for _, earlier := range p.window {
+			if earlier.first == batch.first && earlier.last == batch.last {
+				return earlier.offset, nil
+			}
+		}
+		if batch.first != plus(p.window[len(p.window)-1].last, 1) {
+			return 0, kerr.OutOfOrderSequenceNumber
+		}
+	}
+	p.epoch = b.Sequence.Epoch
+	p.window = append(p.window[max(len(p.window)+1-windowSize, 0):], batch)
+	l.records = append(l.records, b.Records...)
+	return offset, nil
+}
+
+func plus(sequence int32, n int) int32 {
+	return int32((int64(sequence) + int64(n)) % (math.MaxInt32 + 1))
+}
+
+func (l *log) producer(id int64) *producer {
+	for _, p := range l.producers {
+		if p.id == id {
+			return p
+		}
+	}
+	return nil
+}
+
+func (l *log) forgetProducers() {
+	for _, p := range l.producers {
+		for _, batch := range p.window {
+			l.forgotten = append(l.forgotten, l.records[batch.offset:][:batch.count]...)
+		}
+	}
+	l.producers = nil
+}

@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+)
+
+// A Report is what happened in a run.
+type Report struct {
+	// Config has the settings that the producer ran with.
+	Config weir.Config
+	// Duration is the time at which the last record had its outcome.
+	Duration time.Duration
+
+	// Delivered, Failed and Refused count the records by outcome. A refused one
+	// was never accepted: the buffer was full, or it was too large.
+	Delivered, Failed, Refused int
+	// Stored counts the entries in the brokers' logs once every fault is healed
+	// and every late request has arrived.
+	Stored int
+
+	// Records has each record, in the order in which they were offered.
+	Records []Outcome
+	// Failures has each batch that failed, in order of time.
+	Failures []Failure
+	// Events has each step in each batch's life, in order of time. It stops at
+	// 500,000, and DroppedEvents counts the rest.
+	Events        []accumulator.Event
+	DroppedEvents int
+
+	// Stats is what [weir.Producer.Stats] would give at the end.
+	Stats weir.Stats
+	// PeakBytes is the most of buffer.memory that was ever in use.
+	PeakBytes int
+
+	// Unmet has a line for each of the scenario's expectations that failed.
+	Unmet []string
+}
+
+const maxEvents = 500_000
+
+// An Outcome is the fate of one record.
+type Outcome struct {
+	// Offered is when the record was due to be produced, and Done when it had its
+	// result or was refused.
+	Offered, Done time.Duration
+	// Err is nil, a [*weir.DeliveryError], or the error with which it was refused.
+	Err    error
+	Offset int64
+	// Stream is the record's place in Scenario.Traffic.
+	Stream    int32
+	Partition int32
+	// Copies is how often the record is in the brokers' logs.
+	Copies int32
+}
+
+// A Failure is one batch that expired or was rejected.
+type Failure struct {
+	At  time.Duration
+	Err *weir.DeliveryError
+}

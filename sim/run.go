@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/fault"
+	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/wire"
+)
+
+// ErrContract means that the producer broke one of its promises. That is a bug
+// in weir, unless a fault made a broker lie, as DUPLICATE_SEQUENCE_NUMBER does.
+var ErrContract = errors.New("the delivery contract was broken")
+
+// epoch is the date at which every run starts.
+var epoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Run plays a scenario until every record has its outcome. With [ErrContract] it
+// returns the report as well; any other error is about the scenario itself.
+func Run(s Scenario) (*Report, error) {
+	if err := s.Validate(); err != nil {
+		return nil, fmt.Errorf("sim: %w", err)
+	}
+	r, err := newRun(&s)
+	if err == nil {
+		err = r.play()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("sim: %w", err)
+	}
+	r.windDown()
+	violations := r.check.finish(r.cluster.Logs())
+	r.report.Unmet = s.Expect.unmet(r.report)
+	if violations != nil {
+		return r.report, fmt.Errorf("sim: %w: %w", ErrContract, violations)
+	}
+	return r.report, nil
+}
+
+type run struct {
+	clock    model.Clock
+	cluster  *model.Cluster
+	producer *producer
+	check    *checker
+	report   *Report
+
+	streams int // that have records still to offer, or are waiting
+	steps   int // the budget
+	ended   bool
+}
+
+func newRun(s *Scenario) (*run, error) {
+	cfg, err := s.config()
+	if err != nil {
+		return nil, err
+	}
+	// A few seconds' worth, and more for each record.
+	const baseSteps, stepsPerRecord = 10_000_000, 20
+	r := &run{report: &Report{Config: cfg}, streams: len(s.Traffic), steps: baseSteps}
+	c := &s.Cluster
+	r.cluster = model.New(&r.clock, model.Config{
+		Brokers: c.brokers(), RoundTrip: c.RoundTrip, Jitter: c.Jitter, Bandwidth: c.Bandwidth,
+		RequestTime: c.RequestTime, ServiceRate: c.ServiceRate, MetadataLag: c.MetadataLag,
+		ProduceVersion: int16(cmp.Or(c.ProduceVersion, wire.MaxProduceVersion)),
+	}, s.Seed)
+	if r.producer, err = newProducer(r, s.Seed); err != nil {
+		return nil, err
+	}
+	r.schedule(s)
+	for i := range s.Traffic {
+		r.steps += stepsPerRecord * s.Traffic[i].Count
+		startStream(r, s.Traffic[i].withDefaults(), int32(i), s.Seed)
+	}
+	return r, nil
+}
+
+// schedule orders what happens at one time: topics, then faults, then traffic.
+func (r *run) schedule(s *Scenario) {
+	for _, t := range s.topics() {
+		r.unlessEnded(t.At, func() {
+			r.cluster.SetTopic(model.Topic{
+				Name: t.Name, Partitions: t.partitions(), MaxBatchBytes: t.MaxBatchBytes, Compacted: t.Compacted, Deleted: t.Deleted,
+			})
+		})
+	}
+	for _, f := range s.Faults {
+		r.unlessEnded(f.At, func() {
+			if f.Fault.Kind == fault.KindPause {
+				r.producer.pause(f.Fault.Delay)
+			}
+			r.cluster.Inject(f.Fault)
+		})
+	}
+}
+
+func (r *run) unlessEnded(at time.Duration, change func()) {
+	r.clock.At(at, func() {
+		if !r.ended {
+			change()
+		}
+	})
+}
+
+func (r *run) play() error {
+	for r.streams > 0 || r.check.open > 0 {
+		if r.check.overdue() {
+			break
+		}
+		if !r.clock.Step(2 * maxTime) {
+			return fmt.Errorf("%d record(s) still have no outcome after %v: shorten the timeouts or the traffic", r.check.open, 2*maxTime)
+		}
+		if r.steps--; r.steps < r.cluster.Work() {
+			return fmt.Errorf("the run is over its limit of work after %v of virtual time: shorten the timeouts, or lengthen the backoffs", r.clock.Now())
+		}
+	}
+	r.ended, r.report.Duration, r.report.Stats = true, r.clock.Now(), r.producer.stats()
+	return nil
+}
+
+// windDown heals the cluster, gives the producer the time to let go of its last
+// requests, and lets those arrive.
+func (r *run) windDown() {
+	r.cluster.Inject(fault.Heal())
+	for r.producer.acc.BufferedBytes() > 0 && r.steps > 0 && r.clock.Step(4*maxTime) {
+		r.steps--
+	}
+	r.check.drained(r.producer.acc.BufferedBytes())
+	r.producer.stop()
+	for r.clock.Step(8 * maxTime) { //nolint:revive // each step is an event
+	}
+}

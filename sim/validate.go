@@ -1,0 +1,246 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/wire"
+)
+
+// Limits on a scenario. They keep a run to seconds, and its memory under a gigabyte.
+const (
+	maxBrokers    = 1000
+	maxPartitions = 100_000 // in all entries of Cluster.Topics together
+	maxEntries    = 10_000  // in each list
+	maxRecords    = 2_000_000
+	maxBytes      = 1 << 30 // of all values together
+	maxValueSize  = 16 << 20
+	maxTime       = 7 * 24 * time.Hour
+)
+
+const (
+	minValueSize     = 8 // a value starts with its record's number
+	defaultValueSize = 100
+)
+
+// A fieldError is a mistake in one field. Its path has the names of a scenario
+// file, and positions in lists from 0, as in traffic.2.size.
+type fieldError struct {
+	path []string
+	err  error
+}
+
+func (e *fieldError) Error() string { return strings.Join(e.path, ".") + ": " + e.err.Error() }
+func (e *fieldError) Unwrap() error { return e.err }
+
+// in puts an error, if there is one, under a field.
+func in(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*fieldError](err); ok {
+		return &fieldError{append([]string{name}, inner.path...), inner.err}
+	}
+	return &fieldError{[]string{name}, err}
+}
+
+func within[T int | time.Duration](name string, value, lowest, highest T) error {
+	if value < lowest || value > highest {
+		return in(name, fmt.Errorf("%v is out of range: use %v to %v", value, lowest, highest))
+	}
+	return nil
+}
+
+func each[T Topic | Stream | TimedFault](name string, entries []T, check func(*T) error) error {
+	if len(entries) > maxEntries {
+		return in(name, fmt.Errorf("there are %d entries, and the limit is %d", len(entries), maxEntries))
+	}
+	for i := range entries {
+		if err := check(&entries[i]); err != nil {
+			return in(name, in(fmt.Sprint(i), err))
+		}
+	}
+	return nil
+}
+
+// Validate names the first field that is wrong or over a limit.
+func (s *Scenario) Validate() error {
+	if err := cmp.Or(in("cluster", s.Cluster.validate()), s.validateTraffic(), s.validateFaults(), in("expect", s.Expect.validate())); err != nil {
+		return err
+	}
+	if _, err := s.config(); err != nil {
+		return err
+	}
+	trial := weir.DefaultConfig()
+	return in("remedy", in("settings", apply(&trial, s.Remedy.Settings)))
+}
+
+// config returns the producer's valid settings.
+func (s *Scenario) config() (weir.Config, error) {
+	const seeds = 3
+	cfg := weir.DefaultConfig()
+	for id := range int32(min(s.Cluster.brokers(), seeds)) {
+		cfg.Brokers = append(cfg.Brokers, model.Address(id))
+	}
+	if err := apply(&cfg, s.Settings); err != nil {
+		return cfg, in("settings", err)
+	}
+	if s.Configure != nil {
+		s.Configure(&cfg)
+	}
+	_, _, err := cfg.Parts()
+	return cfg, in("settings", withoutPrefix(err))
+}
+
+func apply(cfg *weir.Config, settings map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if err := cfg.Set(name, settings[name]); err != nil {
+			return in(name, withoutPrefix(err))
+		}
+	}
+	return nil
+}
+
+func withoutPrefix(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "weir: "))
+}
+
+func (c *Cluster) brokers() int { return max(c.Brokers, 1) }
+
+func (c *Cluster) validate() error {
+	const fastest = 1<<31 - 1
+	return cmp.Or(
+		within("brokers", c.Brokers, 0, maxBrokers),
+		within("round-trip", c.RoundTrip, 0, time.Hour),
+		within("jitter", c.Jitter, 0, time.Hour),
+		within("bandwidth", c.Bandwidth, 0, fastest),
+		within("request-time", c.RequestTime, 0, time.Hour),
+		within("service-rate", c.ServiceRate, 0, fastest),
+		within("metadata-lag", c.MetadataLag, 0, time.Hour),
+		within("produce-version", cmp.Or(c.ProduceVersion, wire.MaxProduceVersion), wire.MinProduceVersion, wire.MaxProduceVersion),
+		c.validateTopics(),
+	)
+}
+
+func (c *Cluster) validateTopics() error {
+	total, latest := 0, make(map[string]*Topic)
+	return each("topics", c.Topics, func(t *Topic) error {
+		if err := cmp.Or(
+			in("name", checkTopicName(t.Name)),
+			within("at", t.At, 0, maxTime),
+			within("partitions", t.Partitions, 0, maxPartitions),
+			within("max-batch-bytes", t.MaxBatchBytes, 0, 1<<31-1),
+		); err != nil {
+			return err
+		}
+		before := latest[t.Name]
+		latest[t.Name] = t
+		total += t.partitions()
+		switch {
+		case total > maxPartitions:
+			return in("partitions", fmt.Errorf("the topics have over %d partitions together", maxPartitions))
+		case before == nil:
+		case t.At <= before.At:
+			return in("at", fmt.Errorf("%s is already listed at %v: list its changes in order of time", t.Name, before.At))
+		case !before.Deleted && !t.Deleted && t.partitions() < before.partitions():
+			return in("partitions", fmt.Errorf("%s has %d already, and a topic cannot shrink", t.Name, before.partitions()))
+		}
+		return nil
+	})
+}
+
+func (t *Topic) partitions() int { return max(t.Partitions, 1) }
+
+// checkTopicName asks the producer's own rule.
+func checkTopicName(name string) error {
+	acc, err := accumulator.New(accumulator.DefaultConfig(), epoch)
+	if err != nil {
+		return err
+	}
+	return withoutPrefix(acc.Check(&accumulator.Record{Topic: name}))
+}
+
+func (s *Scenario) validateTraffic() error {
+	if len(s.Traffic) == 0 {
+		return in("traffic", errors.New("there is none: give at least one stream"))
+	}
+	var records, bytes int64
+	return each("traffic", s.Traffic, func(stream *Stream) error {
+		if err := stream.validate(); err != nil {
+			return err
+		}
+		full := stream.withDefaults()
+		records += int64(full.Count)
+		bytes += int64(full.Count) * int64(full.Size+full.MaxSize) / 2
+		switch {
+		case records > maxRecords:
+			return in("count", fmt.Errorf("the streams have over %d records together", maxRecords))
+		case bytes > maxBytes:
+			return in("count", fmt.Errorf("the streams have over %d bytes together", maxBytes))
+		case full.Start.Seconds()+full.Every.Seconds()*float64((full.Count-1)/full.Burst) > maxTime.Seconds():
+			return in("every", fmt.Errorf("the stream would go on for over %v", maxTime))
+		}
+		return nil
+	})
+}
+
+func (s Stream) withDefaults() Stream {
+	s.Count, s.Burst, s.Size = max(s.Count, 1), max(s.Burst, 1), cmp.Or(s.Size, defaultValueSize)
+	s.MaxSize, s.Call = cmp.Or(s.MaxSize, s.Size), cmp.Or(s.Call, CallProduce)
+	return s
+}
+
+func (s *Stream) validate() error {
+	full := s.withDefaults()
+	if !slices.Contains([]Call{CallProduce, CallTry, CallSync, CallFlush}, full.Call) {
+		return in("call", fmt.Errorf("unknown call %q: use produce, try, sync or flush", s.Call))
+	}
+	pin, _ := s.Partition.Pinned()
+	return cmp.Or(
+		in("topic", checkTopicName(s.Topic)),
+		within("count", s.Count, 0, maxRecords),
+		within("start", s.Start, 0, maxTime),
+		within("every", s.Every, 0, maxTime),
+		within("burst", s.Burst, 0, maxRecords),
+		within("size", full.Size, minValueSize, maxValueSize),
+		within("max-size", full.MaxSize, full.Size, maxValueSize),
+		within("keys", s.Keys, 0, 1<<31-1),
+		within("partition", int(pin), 0, maxPartitions),
+	)
+}
+
+func (s *Scenario) validateFaults() error {
+	topics := make(map[string]bool)
+	for _, t := range s.topics() {
+		topics[t.Name] = true
+	}
+	return each("faults", s.Faults, func(f *TimedFault) error {
+		if name := f.Fault.Topic; name != "" && !topics[name] {
+			return in("topic", fmt.Errorf("the cluster has no topic %q", name))
+		}
+		return cmp.Or(within("at", f.At, 0, maxTime), f.Fault.Validate(s.Cluster.brokers()), within("delay", f.Fault.Delay, 0, maxTime))
+	})
+}
+
+// topics returns Cluster.Topics, or those that it stands for if it is empty.
+func (s *Scenario) topics() []Topic {
+	if len(s.Cluster.Topics) > 0 {
+		return s.Cluster.Topics
+	}
+	topics := make([]Topic, len(s.Traffic))
+	for i := range s.Traffic {
+		topics[i].Name = s.Traffic[i].Topic
+	}
+	return topics
+}
