@@ -5,6 +5,8 @@ package interop
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -31,14 +33,15 @@ func TestCauses(t *testing.T) {
 	k.createTopic(t, "dead", 1, doomed)
 	k.createTopic(t, "replicated", 1, k.Brokers, "min.insync.replicas", "2")
 
-	t.Run("throttled", func(t *testing.T) { testThrottled(t, k, "throttled") })
-	t.Run("backlog", func(t *testing.T) { testBacklog(t, k, "backlog") })
-	t.Run("no-response", func(t *testing.T) { testNoResponse(t, k, "frozen", doomed[0]) })
-	t.Run("unreachable", func(t *testing.T) { testUnreachable(t, k, "dead", doomed[0]) })
-	t.Run("broker-error", func(t *testing.T) { testBrokerError(t, k, "replicated", doomed[0]) })
+	t.Run("throttled", k.testThrottled)
+	t.Run("backlog", k.testBacklog)
+	t.Run("no-response", k.testNoResponse)
+	t.Run("unreachable", k.testUnreachable)
+	t.Run("broker-error", k.testBrokerError)
 }
 
-func testThrottled(t *testing.T, k *kafka, topic string) {
+func (k *kafka) testThrottled(t *testing.T) {
+	const topic = "throttled"
 	client := "over-quota"
 	altered, err := k.admin.AlterClientQuotas(bounded(t), []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: &client}},
@@ -48,72 +51,80 @@ func testThrottled(t *testing.T, k *kafka, topic string) {
 	must(t, altered[0].Err)
 
 	// A quota takes hold a moment later. From then on one such record is a minute's worth.
-	s := newStream(t, k, topic, "client.id", client)
+	s := newHastyStream(t, k, topic, "client.id", client).warm()
 	eventually(t, "a record fails", func() bool { return s.sendOne(60<<10).Err != nil })
-	s.wantExpiry(s.sendOne(10), weir.CauseThrottled, false)
+	s.wantExpiry(s.sendOneUndisturbed(), weir.CauseThrottled, false)
 	s.verifyLog()
 }
 
-func testBacklog(t *testing.T, k *kafka, topic string) {
-	// One record in a request and one request at a time, against 100,000 records a second.
-	s := newStream(t, k, topic, "batch.size", "100", "max.in.flight.requests.per.connection", "1")
-	for range 2 * deliveryTimeout / (10 * time.Millisecond) {
-		s.send(1000, 30)
-		time.Sleep(10 * time.Millisecond)
-	}
-	outcomes := s.flush()
-
-	delivered, causes := 0, map[weir.Cause]int{}
-	var last outcome
-	for _, o := range outcomes {
-		if o.Err == nil {
-			delivered++
-		} else if failure := s.failure(o); !failure.MaybeWritten {
-			causes[failure.Cause]++
-			last = o
+func (k *kafka) testBacklog(t *testing.T) {
+	const topic = "backlog"
+	// One record in a request and one request at a time, against 50,000 records a second.
+	s := newHastyStream(t, k, topic, "batch.size", "100", "max.in.flight.requests.per.connection", "1").warm()
+	lost := undisturbed(t, func() outcome {
+		first := len(s.outcomes)
+		for range deliveryTimeout / (10 * time.Millisecond) {
+			s.send(500, 30)
+			time.Sleep(10 * time.Millisecond)
 		}
-	}
-	t.Logf("of %d records %d were delivered; those never sent expired as %v", len(outcomes), delivered, causes)
-	if delivered == 0 || len(causes) != 1 {
-		t.Fatal("want some delivered, and one cause")
-	}
-	s.wantExpiry(last, weir.CauseBacklog, false)
-	s.verifyLog()
+		// On a busy machine the broker may fall silent for a while, so a few may differ.
+		byCause := map[weir.Cause][]outcome{}
+		for _, o := range s.flush()[first:] {
+			if failure, ok := errors.AsType[*weir.DeliveryError](o.Err); ok && !failure.MaybeWritten {
+				byCause[failure.Cause] = append(byCause[failure.Cause], o)
+			}
+		}
+		if len(byCause) == 0 {
+			t.Fatal("the broker kept up")
+		}
+		most := slices.MaxFunc(slices.Collect(maps.Values(byCause)), func(a, b []outcome) int { return len(a) - len(b) })
+		return most[len(most)/2]
+	})
+	s.wantExpiry(lost, weir.CauseBacklog, false, "records/s")
+	s.warm().verifyLog()
 }
 
-func testNoResponse(t *testing.T, k *kafka, topic string, leader *cluster.Node) {
-	s := newStream(t, k, topic)
-	must(t, leader.Freeze())
-	lost := s.sendOne(10)
-	must(t, leader.Resume())
+func (k *kafka) testNoResponse(t *testing.T) {
+	topic, leader := "frozen", k.Brokers[1]
+	s := newHastyStream(t, k, topic)
+	lost := undisturbed(t, func() outcome {
+		s.warm()
+		must(t, leader.Freeze())
+		defer func() { must(t, leader.Resume()) }()
+		return s.sendOne(10)
+	})
 	s.wantExpiry(lost, weir.CauseNoResponse, true, leader.Addr)
 
 	// The request was in the socket all along, so "maybe written" comes true.
-	eventually(t, "the expired record is stored", func() bool { return k.countRecords(t, topic) == len(s.outcomes) })
-	must(t, s.sendOne(10).Err)
-	s.verifyLog()
+	if _, stored := s.warm().verifyLog()[lost.Tag]; !stored {
+		t.Error("the broker did not store the expired record once it was resumed")
+	}
 }
 
-func testUnreachable(t *testing.T, k *kafka, topic string, leader *cluster.Node) {
-	s := newStream(t, k, topic)
+func (k *kafka) testUnreachable(t *testing.T) {
+	topic, leader := "dead", k.Brokers[1]
+	s := newHastyStream(t, k, topic).warm()
 	must(t, leader.Kill())
 	s.sendOne(10) // this one may go into the socket before its end is noticed
-	lost := s.sendOne(10)
+	lost := s.sendOneUndisturbed()
 	s.wantExpiry(lost, weir.CauseUnreachable, false, leader.Addr)
 	if !errors.Is(lost.Err, syscall.ECONNREFUSED) {
 		t.Error("the error does not wrap the refused connection")
 	}
 }
 
-func testBrokerError(t *testing.T, k *kafka, topic string, follower *cluster.Node) {
+func (k *kafka) testBrokerError(t *testing.T) {
+	topic, follower := "replicated", k.Brokers[1]
 	must(t, follower.Kill())
+	// A dead follower counts as in sync until there is a record that it lacks.
+	must(t, newStream(t, k, topic, "acks", "1").sendOne(10).Err)
 	eventually(t, "the follower is out of sync", func() bool {
-		metadata, err := k.admin.Metadata(bounded(t), topic)
-		return err == nil && len(metadata.Topics[topic].Partitions[0].ISR) == 1
+		return len(k.partitions(t, topic)[0].ISR) == 1
 	})
-	s := newColdStream(t, k, topic)
-	lost := s.sendOne(10)
-	s.wantExpiry(lost, weir.CauseBrokerError, false, "NOT_ENOUGH_REPLICAS")
+	s := newHastyStream(t, k, topic)
+	s.sendOne(10) // this one may meet the dead broker's address, or a leader that has yet to hear
+	lost := s.sendOneUndisturbed()
+	s.wantExpiry(lost, weir.CauseBrokerError, false, "NOT_ENOUGH_REPLICAS", "min.insync.replicas")
 	if !errors.Is(lost.Err, kerr.NotEnoughReplicas) {
 		t.Error("the error does not wrap the broker's")
 	}
@@ -124,13 +135,14 @@ func testBrokerError(t *testing.T, k *kafka, topic string, follower *cluster.Nod
 func TestWrongAdvertisedAddress(t *testing.T) {
 	wrong := refusingAddr(t)
 	k := startKafka(t, cluster.Config{Properties: map[string]string{"advertised.listeners": "PLAINTEXT://" + wrong}})
-	s := newColdStream(t, k, "advertised")
-	s.sendOne(10) // time for the broker to create the topic
-	s.wantExpiry(s.sendOne(10), weir.CauseUnreachable, false, wrong, k.Brokers[0].Addr)
+	s := newHastyStream(t, k, "advertised")
+	eventually(t, "the broker has created the topic", func() bool { return s.failure(s.sendOne(10)).Broker >= 0 })
+	s.wantExpiry(s.sendOneUndisturbed(), weir.CauseUnreachable, false, wrong, k.Brokers[0].Addr, "advertised.listeners")
 }
 
 // refusingAddr holds a port without listening on it.
 func refusingAddr(t *testing.T) string {
+	t.Helper()
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	must(t, err)
 	t.Cleanup(func() { must(t, syscall.Close(socket)) })

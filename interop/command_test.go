@@ -17,7 +17,7 @@ import (
 
 // testCommand sends Go's own Unicode tables, a few hundred kilobytes that every
 // machine with Go has, to a topic that does not exist yet.
-func testCommand(t *testing.T, k *kafka, java javaClients) {
+func (k javaKafka) testCommand(t *testing.T) {
 	run := func(name string, args ...string) []byte {
 		output, err := jvm.Output(exec.CommandContext(t.Context(), name, args...))
 		must(t, err)
@@ -31,12 +31,13 @@ func testCommand(t *testing.T, k *kafka, java javaClients) {
 
 	const topic = "file"
 	var summary struct{ Delivered, Failed int }
-	must(t, json.Unmarshal(run(command, "produce", "-b", k.Brokers[0].Addr, "-t", topic, "-z", "zstd", "--json", file), &summary))
+	printed := run(command, "produce", "-b", k.Brokers[0].Addr, "-t", topic, "-z", "zstd", "--keep-empty", "--json", file)
+	must(t, json.Unmarshal(printed, &summary))
 	if lines := bytes.Count(want, []byte("\n")); summary.Delivered != lines || summary.Failed != 0 {
 		t.Errorf("the summary is %+v for %d lines", summary, lines)
 	}
 
-	byJava := java.read(t, topic)[topic]
+	byJava := k.readWithJava(t, topic)[topic]
 	sameEntries(t, "kgo", k.readWithKgo(t, nil, topic)[topic], byJava)
 	var got []byte
 	for _, e := range byJava {

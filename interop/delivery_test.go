@@ -20,15 +20,14 @@ import (
 // TestDelivery sends to a healthy broker and has other clients read the result.
 func TestDelivery(t *testing.T) {
 	// Records from 1970 must not be deleted before they are read.
-	k := startKafka(t, cluster.Config{Properties: map[string]string{"log.retention.ms": "-1"}})
-	java := newJavaClients(t, k)
-	t.Run("every codec and shape reads back", func(t *testing.T) { testCodecs(t, k, java) })
-	t.Run("many records read back at every acks", func(t *testing.T) { testAcks(t, k, java) })
-	t.Run("keys land where Java puts them", func(t *testing.T) { testKeys(t, k, java) })
-	t.Run("the command delivers a file", func(t *testing.T) { testCommand(t, k, java) })
+	k := withJava(t, startKafka(t, cluster.Config{Properties: map[string]string{"log.retention.ms": "-1"}}))
+	t.Run("every codec and shape reads back", k.testCodecs)
+	t.Run("many records read back at every acks", k.testAcks)
+	t.Run("keys land where Java puts them", k.testKeys)
+	t.Run("the command delivers a file", k.testCommand)
 }
 
-func testCodecs(t *testing.T, k *kafka, java javaClients) {
+func (k javaKafka) testCodecs(t *testing.T) {
 	// The index is the codec's number in a batch. An empty level is the default.
 	codecs := []struct {
 		name   string
@@ -60,7 +59,7 @@ func testCodecs(t *testing.T, k *kafka, java javaClients) {
 			compressed[r.Topic]++
 		}
 	}, topics...)
-	byJava := java.read(t, topics...)
+	byJava := k.readWithJava(t, topics...)
 	for _, topic := range topics {
 		sameEntries(t, "kgo", byKgo[topic], sent[topic])
 		sameEntries(t, "Java", byJava[topic], sent[topic])
@@ -70,7 +69,7 @@ func testCodecs(t *testing.T, k *kafka, java javaClients) {
 	}
 }
 
-func testAcks(t *testing.T, k *kafka, java javaClients) {
+func (k javaKafka) testAcks(t *testing.T) {
 	records := numbered(100_000)
 	sent := logs{}
 	for _, acks := range []string{"0", "1", "all"} {
@@ -92,7 +91,7 @@ func testAcks(t *testing.T, k *kafka, java javaClients) {
 	eventually(t, "all of acks-0 is stored", func() bool { return k.countRecords(t, "acks-0") >= len(records) })
 
 	topics := slices.Sorted(maps.Keys(sent))
-	byJava := java.read(t, topics...)
+	byJava := k.readWithJava(t, topics...)
 	byKgo := k.readWithKgo(t, func(r *kgo.Record) {
 		if idempotent := r.ProducerID >= 0; idempotent != (r.Topic == "acks-all") {
 			t.Fatalf("%s has a record with the producer ID %d", r.Topic, r.ProducerID)
@@ -104,7 +103,7 @@ func testAcks(t *testing.T, k *kafka, java javaClients) {
 	}
 }
 
-func testKeys(t *testing.T, k *kafka, java javaClients) {
+func (k javaKafka) testKeys(t *testing.T) {
 	var records []weir.Record
 	var input strings.Builder
 	for i := range 2000 {
@@ -119,14 +118,14 @@ func testKeys(t *testing.T, k *kafka, java javaClients) {
 
 	twins := map[string]string{} // Java's topic to weir's
 	p := k.newProducer(t)
-	for _, partitions := range []int32{2, 15, 32} {
-		topic := "keys-" + strconv.Itoa(int(partitions))
+	for _, partitions := range []int{2, 15, 32} {
+		topic := "keys-" + strconv.Itoa(partitions)
 		k.createTopic(t, topic, partitions, k.Brokers)
 		k.createTopic(t, topic+"-java", partitions, k.Brokers)
 		send(t, p, topic, records)
 		twins[topic+"-java"] = topic
 	}
-	java.run(t, "ProduceKeys", input.String(), slices.Collect(maps.Keys(twins)))
+	k.runJava(t, "ProduceKeys", input.String(), slices.Collect(maps.Keys(twins)))
 
 	for javas, weirs := range twins {
 		read := k.readWithKgo(t, nil, javas, weirs)

@@ -5,11 +5,11 @@ package interop
 import (
 	"context"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -34,7 +34,7 @@ func startKafka(t *testing.T, cfg cluster.Config) *kafka {
 	c, err := cluster.Start(t.Context(), cfg)
 	must(t, err)
 	t.Cleanup(func() { must(t, c.Close()) })
-	client, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond))
+	client, err := c.Connect()
 	must(t, err)
 	t.Cleanup(client.Close)
 	return &kafka{c, client, kadm.NewClient(client)}
@@ -42,29 +42,19 @@ func startKafka(t *testing.T, cfg cluster.Config) *kafka {
 
 // createTopic makes a topic with a replica on each given broker. The first of
 // them leads every partition. Settings are pairs of a name and a value.
-func (k *kafka) createTopic(t *testing.T, name string, partitions int32, brokers []*cluster.Node, settings ...string) {
+func (k *kafka) createTopic(t *testing.T, name string, partitions int, brokers []*cluster.Node, settings ...string) {
 	t.Helper()
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
-	var replicas []int32
-	for _, broker := range brokers {
-		replicas = append(replicas, broker.ID)
-	}
-	for partition := range partitions {
-		topic.ReplicaAssignment = append(topic.ReplicaAssignment,
-			kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: partition, Replicas: replicas})
-	}
-	for i := 0; i < len(settings); i += 2 {
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: settings[i], Value: &settings[i+1]})
-	}
-	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = append(request.Topics, topic)
+	must(t, k.CreateTopic(bounded(t), name, slices.Repeat([][]*cluster.Node{brokers}, partitions), settings...))
+}
+
+// partitions returns what some broker says of a topic now.
+func (k *kafka) partitions(t *testing.T, topic string) []kmsg.MetadataResponseTopicPartition {
+	t.Helper()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	response, err := request.RequestWith(bounded(t), k.client)
 	must(t, err)
-	must(t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
-	eventually(t, "topic "+name+" is served", func() bool {
-		ends, err := k.admin.ListEndOffsets(bounded(t), name)
-		return err == nil && ends.Error() == nil && len(ends[name]) == int(partitions)
-	})
+	return response.Topics[0].Partitions
 }
 
 // newProducer makes a producer from pairs of a setting's name and its value.
@@ -80,17 +70,13 @@ func (k *kafka) newProducer(t *testing.T, settings ...string) *weir.Producer {
 	return p
 }
 
-// eventually polls for a state that a broker reaches in its own time.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still not so after %v: %s", patience, what)
-		}
-	}
+	must(t, cluster.Await(bounded(t), what, holds))
 }
 
 func bounded(t *testing.T) context.Context {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx

@@ -73,26 +73,17 @@ func sameEntries(t *testing.T, reader string, got, want []entry) {
 // readWithKgo reads topics to their ends. It also shows each record to inspect.
 func (k *kafka) readWithKgo(t *testing.T, inspect func(*kgo.Record), topics ...string) logs {
 	t.Helper()
-	ctx := bounded(t)
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(k.Addrs()...), kgo.ConsumeTopics(topics...))
-	must(t, err)
-	defer consumer.Close()
 	read := logs{}
-	for left := k.countRecords(t, topics...); left > 0; {
-		fetches := consumer.PollFetches(ctx)
-		must(t, fetches.Err())
-		for r := range fetches.RecordsAll() {
-			var headers []weir.Header
-			for _, h := range r.Headers {
-				headers = append(headers, weir.Header(h))
-			}
-			read.add(entry{r.Topic, r.Partition, r.Offset, r.Timestamp.UnixMilli(), content(r.Key, r.Value, headers)})
-			if inspect != nil {
-				inspect(r)
-			}
-			left--
+	must(t, k.Read(bounded(t), func(r *kgo.Record) {
+		var headers []weir.Header
+		for _, h := range r.Headers {
+			headers = append(headers, weir.Header(h))
 		}
-	}
+		read.add(entry{r.Topic, r.Partition, r.Offset, r.Timestamp.UnixMilli(), content(r.Key, r.Value, headers)})
+		if inspect != nil {
+			inspect(r)
+		}
+	}, topics...))
 	return read.sorted()
 }
 
@@ -109,32 +100,32 @@ func (k *kafka) countRecords(t *testing.T, topics ...string) (n int) {
 	return n
 }
 
-// javaClients runs the programs in java/clients against one broker.
-type javaClients struct {
+// javaKafka is a cluster against which the programs in java/clients can run.
+type javaKafka struct {
+	*kafka
 	classPath jvm.ClassPath
-	bootstrap string
 }
 
-func newJavaClients(t *testing.T, k *kafka) javaClients {
+func withJava(t *testing.T, k *kafka) javaKafka {
 	t.Helper()
 	jars, err := jvm.Resolve(t.Context(), jvm.Clients, cluster.DefaultVersion)
 	must(t, err)
 	classPath, err := jars.Compile(t.Context(), t.TempDir(), "clients/Consume.java", "clients/ProduceKeys.java")
 	must(t, err)
-	return javaClients{classPath, k.Brokers[0].Addr}
+	return javaKafka{k, classPath}
 }
 
-func (j javaClients) run(t *testing.T, class, input string, topics []string) string {
+func (k javaKafka) runJava(t *testing.T, class, input string, topics []string) string {
 	t.Helper()
-	cmd := j.classPath.Command(bounded(t), append([]string{"-Xmx512m", class, j.bootstrap}, topics...)...)
+	cmd := k.classPath.Command(bounded(t), append([]string{"-Xmx512m", class, k.Brokers[0].Addr}, topics...)...)
 	cmd.Stdin = strings.NewReader(input)
 	output, err := jvm.Output(cmd)
 	must(t, err)
 	return string(output)
 }
 
-// read reads topics to their ends with the Java consumer.
-func (j javaClients) read(t *testing.T, topics ...string) logs {
+// readWithJava reads topics to their ends with the Java consumer.
+func (k javaKafka) readWithJava(t *testing.T, topics ...string) logs {
 	t.Helper()
 	number := func(s string) int64 {
 		n, err := strconv.ParseInt(s, 10, 64)
@@ -144,7 +135,7 @@ func (j javaClients) read(t *testing.T, topics ...string) logs {
 		return n
 	}
 	read := logs{}
-	for line := range strings.Lines(j.run(t, "Consume", "", topics)) {
+	for line := range strings.Lines(k.runJava(t, "Consume", "", topics)) {
 		f := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 5)
 		read.add(entry{f[0], int32(number(f[1])), number(f[2]), number(f[3]), f[4]})
 	}

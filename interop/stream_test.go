@@ -5,10 +5,6 @@ package interop
 import (
 	"encoding/binary"
 	"errors"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -16,21 +12,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/contract"
 )
 
-const (
-	deliveryTimeout = 1500 * time.Millisecond
-	// lateness allows for a busy machine. Tests in virtual time pin the exact moment.
-	lateness = time.Second
-)
-
-// A stream sends numbered records to one topic under a short delivery timeout,
-// and remembers what became of each.
+// A stream sends numbered records to one topic, and remembers what became of each.
 type stream struct {
 	t        *testing.T
 	kafka    *kafka
 	topic    string
 	producer *weir.Producer
+	ledger   *contract.Ledger
 
 	mu       sync.Mutex // guards outcomes while records are open
 	outcomes []outcome  // by the record's number
@@ -41,40 +32,54 @@ type outcome struct {
 	took time.Duration
 }
 
-// newColdStream has not talked to a broker yet. Settings are as for newProducer.
-func newColdStream(t *testing.T, k *kafka, topic string, settings ...string) *stream {
-	settings = append(settings, "delivery.timeout.ms", strconv.FormatInt(deliveryTimeout.Milliseconds(), 10))
-	return &stream{t: t, kafka: k, topic: topic, producer: k.newProducer(t, settings...)}
-}
-
-// newStream has delivered a record, so that what follows is the fault's doing.
+// newStream has not talked to a broker yet. Settings are as for newProducer.
 func newStream(t *testing.T, k *kafka, topic string, settings ...string) *stream {
-	s := newColdStream(t, k, topic, settings...)
-	eventually(t, "a first record is delivered", func() bool { return s.sendOne(10).Err == nil })
+	t.Helper()
+	s := &stream{t: t, kafka: k, topic: topic, producer: k.newProducer(t, settings...)}
+	s.startOver()
 	return s
 }
 
-// send sends records whose values have the given size and begin with their number.
-func (s *stream) send(records, size int) {
+// startOver forgets the records so far, and keeps the producer. None may be open.
+func (s *stream) startOver() {
+	s.ledger, s.outcomes = &contract.Ledger{Rules: contract.Rules{Idempotent: true}}, nil
+}
+
+// warm delivers a record, so that what follows does not wait for a connection or metadata.
+func (s *stream) warm() *stream {
+	s.t.Helper()
+	eventually(s.t, "a record is delivered", func() bool { return s.sendOne(10).Err == nil })
+	return s
+}
+
+// produce writes the record's number over the first 8 bytes of its value, and sends it.
+func (s *stream) produce(r weir.Record) {
+	s.t.Helper()
 	s.mu.Lock()
-	first := len(s.outcomes)
-	s.outcomes = append(s.outcomes, make([]outcome, records)...)
+	s.outcomes = append(s.outcomes, outcome{})
 	s.mu.Unlock()
 
-	ctx, value, start := bounded(s.t), make([]byte, size), time.Now()
-	done := func(r weir.Result) {
+	r.Topic, r.Tag = s.topic, s.ledger.Offer(0, 0)
+	binary.BigEndian.PutUint64(r.Value, r.Tag)
+	start := time.Now()
+	must(s.t, s.producer.Produce(s.t.Context(), r, func(result weir.Result) {
+		s.ledger.Result(result.Tag, 0, result)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.outcomes[r.Tag] = outcome{r, time.Since(start)}
-	}
-	for number := range uint64(records) {
-		number += uint64(first)
-		binary.BigEndian.PutUint64(value, number)
-		must(s.t, s.producer.Produce(ctx, weir.Record{Topic: s.topic, Value: value, Tag: number}, done))
+		s.outcomes[result.Tag] = outcome{result, time.Since(start)}
+	}))
+}
+
+func (s *stream) send(records, size int) {
+	value := make([]byte, size)
+	for range records {
+		s.produce(weir.Record{Value: value})
 	}
 }
 
+// flush returns the outcomes of all records so far.
 func (s *stream) flush() []outcome {
+	s.t.Helper()
 	must(s.t, s.producer.Flush(bounded(s.t)))
 	return s.outcomes
 }
@@ -93,53 +98,17 @@ func (s *stream) failure(o outcome) *weir.DeliveryError {
 	return failure
 }
 
-// wantExpiry checks that a record expired on time, in Java's words, for the
-// given cause, and that the message holds the evidence.
-func (s *stream) wantExpiry(o outcome, cause weir.Cause, maybeWritten bool, evidence ...string) {
-	t := s.t
-	t.Helper()
-	failure := s.failure(o)
-	t.Log(failure)
-	if !errors.Is(failure, weir.ErrExpired) || failure.Cause != cause || failure.MaybeWritten != maybeWritten {
-		t.Errorf("got the cause %v and MaybeWritten %t, want an expiry with %v and %t",
-			failure.Cause, failure.MaybeWritten, cause, maybeWritten)
-	}
-	// A record may join a batch that is up to a 32nd of the timeout old.
-	if o.took < deliveryTimeout*31/32 || o.took > deliveryTimeout+lateness {
-		t.Errorf("it failed after %v, with a timeout of %v", o.took, deliveryTimeout)
-	}
-	javas := regexp.MustCompile(`^Expiring \d+ record\(s\) for ` + s.topic + `\S*:\d+ ms has passed since batch creation`)
-	if !javas.MatchString(failure.Error()) {
-		t.Error("the message does not start as Java's does")
-	}
-	for _, text := range append(evidence, cause.String()) {
-		if !strings.Contains(failure.Error(), text) {
-			t.Errorf("the message lacks %q", text)
-		}
-	}
-}
-
-// verifyLog checks every outcome against the log: a delivered record is at its
-// offset, one that is not written is absent, and none is there twice.
-func (s *stream) verifyLog() {
+// verifyLog checks the contract between the outcomes and the log, and returns
+// the stored records by number. It can be called once.
+func (s *stream) verifyLog() map[uint64]*kgo.Record {
 	s.t.Helper()
-	offsets := map[uint64][]int64{}
-	s.kafka.readWithKgo(s.t, func(r *kgo.Record) {
+	s.flush()
+	stored := map[uint64]*kgo.Record{}
+	must(s.t, s.kafka.Read(bounded(s.t), func(r *kgo.Record) {
 		number := binary.BigEndian.Uint64(r.Value)
-		offsets[number] = append(offsets[number], r.Offset)
-	}, s.topic)
-	for _, o := range s.outcomes {
-		var holds bool
-		switch found := offsets[o.Tag]; {
-		case o.Err == nil:
-			holds = slices.Equal(found, []int64{o.Offset})
-		case s.failure(o).MaybeWritten:
-			holds = len(found) <= 1
-		default:
-			holds = len(found) == 0
-		}
-		if !holds {
-			s.t.Fatalf("record %d is at the offsets %v, but its result is offset %d, %v", o.Tag, offsets[o.Tag], o.Offset, o.Err)
-		}
-	}
+		s.ledger.Stored(r.Topic, r.Partition, r.Offset, number)
+		stored[number] = r
+	}, s.topic))
+	must(s.t, s.ledger.Check())
+	return stored
 }

@@ -27,6 +27,7 @@ func TestLegacyPolicyAgreesWithJava(t *testing.T) {
 // agreesWithJava compares transcripts. Agreement would mean little if nothing
 // happened in them, so each of the messages must be common.
 func agreesWithJava(t *testing.T, policy accumulator.Policy, messages ...string) {
+	t.Helper()
 	schedules := make([]string, *count)
 	for i := range *count {
 		schedules[i] = randomSchedule(*firstSeed+i, policy)

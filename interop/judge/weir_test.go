@@ -42,6 +42,7 @@ type request []*accumulator.Batch
 
 // playOnWeir returns the transcript of a schedule.
 func playOnWeir(t *testing.T, policy accumulator.Policy, schedule string) string {
+	t.Helper()
 	p := &player{t: t, inFlight: map[int32][]request{}, failedIn: map[error]*step{}}
 	for line := range strings.Lines(schedule) {
 		words := strings.Fields(line)

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -35,19 +36,20 @@ func main() {
 func run() error {
 	port := flag.Int("port", 9092, "the `port` to listen on, at 127.0.0.1")
 	version := flag.String("version", "", "the Kafka `release` to run (default "+cluster.DefaultVersion+")")
+	dir := flag.String("dir", "", "the `directory` in which to keep a folder \"kafka\" (default interop/target)")
 	flag.Parse()
 	root, err := jvm.Root()
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(root, "target", "kafka")
+	home := filepath.Join(cmp.Or(*dir, filepath.Join(root, "target")), "kafka")
 	switch {
 	case flag.NArg() == 1 && flag.Arg(0) == "start":
-		return start(cluster.Config{Dir: dir, Port: *port, Version: *version})
+		return start(cluster.Config{Dir: home, Port: *port, Version: *version})
 	case flag.NArg() == 1 && flag.Arg(0) == "stop":
-		return stop(dir)
+		return stop(home)
 	default:
-		return errors.New("usage: kafka [-port N] [-version RELEASE] start|stop")
+		return errors.New("usage: kafka [-port N] [-version RELEASE] [-dir DIRECTORY] start|stop")
 	}
 }
 

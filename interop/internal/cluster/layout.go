@@ -79,6 +79,15 @@ func commonProperties(brokers int) map[string]string {
 	}
 }
 
+// FreePort returns a loopback port on which nothing listens.
+func FreePort(ctx context.Context) (int, error) {
+	listener, err := listen(ctx, 0)
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+}
+
 // freeAddrs returns n distinct loopback addresses on which nothing listens.
 // The first has the given port, unless that is zero.
 func freeAddrs(ctx context.Context, port, n int) ([]string, error) {

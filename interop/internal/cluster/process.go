@@ -12,11 +12,12 @@ import (
 // tie is a shell script that becomes the command in its arguments, and leaves a
 // watcher in the same process group. When the read from descriptor 3 returns,
 // the watcher kills the group. The end of descriptor 4 says that it is there.
+// The command keeps descriptor 3 open, so that its writer can tell when both are gone.
 //
 // The kernel closes a pipe however its writer ends, so this holds after a
 // panic, a test timeout or SIGKILL, where no deferred call runs. The watcher is
 // a process of its own because a frozen JVM could not notice anything.
-const tie = `(read -r line <&3; kill -s KILL 0) 4>&- & exec "$@" 3<&- 4>&-`
+const tie = `(read -r line <&3; kill -s KILL 0) 4>&- & exec "$@" 4>&-`
 
 // A process is a running command that is tied to a lifeline.
 type process struct {

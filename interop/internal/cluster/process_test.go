@@ -41,6 +41,7 @@ func TestFrozenProcessEndsWhenItsParentPanics(t *testing.T) {
 }
 
 func freezeAChildAndPanic(t *testing.T) {
+	t.Helper()
 	r, w, err := os.Pipe()
 	must(t, err)
 	defer w.Close() // keeps the lifeline from the collector; the panic below skips it
