@@ -95,13 +95,13 @@ func (s *stream) appendFiller(value []byte) []byte {
 // the stream may go on at once.
 func (s *stream) produce() bool {
 	p, check, maxBlock := s.run.producer, s.run.check, s.run.report.Config.MaxBlock
-	mayWait := s.Call != CallTry && maxBlock > 0
-	err := s.append(mayWait)
-	if errors.Is(err, accumulator.ErrBufferFull) && mayWait {
-		if !s.blocked {
-			s.blocked, s.blockedAt = true, p.now()
-			s.run.clock.Set(&s.timeout, p.now()+min(maxBlock, 4*maxTime))
-		}
+	err := s.append()
+	if errors.Is(err, accumulator.ErrBufferFull) && !s.blocked && s.Call != CallTry && maxBlock > 0 {
+		s.blocked, s.blockedAt = true, p.now()
+		s.run.clock.Set(&s.timeout, p.now()+min(maxBlock, 4*maxTime))
+		err = s.append()
+	}
+	if errors.Is(err, accumulator.ErrBufferFull) && s.blocked {
 		if p.now()-s.blockedAt < maxBlock {
 			p.wake()
 			return false
@@ -126,14 +126,14 @@ func (s *stream) produce() bool {
 	return goOn
 }
 
-func (s *stream) append(mayWait bool) error {
+func (s *stream) append() error {
 	p, opts := s.run.producer, s.opts
 	now := p.now()
 	timestamp := epoch.Add(now).UnixMilli()
-	if !opts.Sync && !s.blocked && p.dispatcher.TryAppend(now, timestamp, &s.record, opts.Done) {
+	if !opts.Sync && p.dispatcher.TryAppend(now, timestamp, &s.record, opts.Done) {
 		return nil
 	}
-	if mayWait {
+	if s.blocked {
 		opts.Waiter = &s.waiter
 	}
 	before := p.acc.BufferedBytes()

@@ -2,8 +2,11 @@ package model
 
 import (
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir/weir/wire"
 )
 
 // A log holds one partition's records, and what it knows of their producers.
@@ -11,7 +14,11 @@ import (
 type log struct {
 	records   []uint64
 	producers []*producer
-	forgotten []uint64 // records whose batches were in a window that was lost
+
+	// A broker that has forgotten a producer takes its old batches again. Nobody
+	// can prevent that, so the model keeps note of whom it has forgotten.
+	forgotten   []*producer
+	unprotected []uint64
 }
 
 type producer struct {
@@ -61,6 +68,9 @@ func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
 			return 0, kerr.OutOfOrderSequenceNumber
 		}
 	}
+	if slices.ContainsFunc(l.forgotten, func(old *producer) bool { return old.hadPassed(b.Sequence) }) {
+		l.unprotected = append(l.unprotected, b.Records...)
+	}
 	p.epoch = b.Sequence.Epoch
 	p.window = append(p.window[max(len(p.window)+1-windowSize, 0):], batch)
 	l.records = append(l.records, b.Records...)
@@ -80,11 +90,10 @@ func (l *log) producer(id int64) *producer {
 	return nil
 }
 
+func (p *producer) hadPassed(s wire.Sequence) bool {
+	return s.ProducerID == p.id && (s.Epoch < p.epoch || s.Epoch == p.epoch && s.Base <= p.window[len(p.window)-1].last)
+}
+
 func (l *log) forgetProducers() {
-	for _, p := range l.producers {
-		for _, batch := range p.window {
-			l.forgotten = append(l.forgotten, l.records[batch.offset:][:batch.count]...)
-		}
-	}
-	l.producers = nil
+	l.forgotten, l.producers = append(l.forgotten, l.producers...), nil
 }

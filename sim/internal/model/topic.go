@@ -101,7 +101,7 @@ func (c *Cluster) Logs() []Log {
 	var logs []Log
 	for _, t := range c.history {
 		for index, p := range t.partitions {
-			l := Log{Topic: t.Name, Partition: int32(index), Records: p.records, Unprotected: p.forgotten}
+			l := Log{Topic: t.Name, Partition: int32(index), Records: p.records, Unprotected: p.unprotected}
 			if t.Deleted {
 				l.Unprotected = p.records
 			}

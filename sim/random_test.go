@@ -1,0 +1,123 @@
+package sim_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"reflect"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/sim"
+)
+
+var (
+	schedules = flag.Uint64("schedules", 600, "the number of random schedules")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
+)
+
+func TestRandomSchedulesKeepTheContract(t *testing.T) {
+	var (
+		next    atomic.Uint64
+		workers sync.WaitGroup
+		sum     totals
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := next.Add(1) - 1; n < *schedules && !t.Failed(); n = next.Add(1) - 1 {
+				scenario := randomScenario(*firstSeed + n)
+				report, err := runGuarded(scenario)
+				if err != nil {
+					t.Errorf("seed %d: %v\n\nTo replay it, give this file to weir sim:\n\n%s", scenario.Seed, err, asFile(scenario))
+					return
+				}
+				sum.add(report)
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d schedules: %v", *schedules, &sum)
+}
+
+func runGuarded(scenario sim.Scenario) (report *sim.Report, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
+		}
+	}()
+	if report, err = sim.Run(scenario); err == nil && len(report.Unmet) > 0 {
+		err = errors.New(strings.Join(report.Unmet, "\n"))
+	}
+	return report, err
+}
+
+func asFile(scenario sim.Scenario) string {
+	return fmt.Sprintf("%+v", scenario)
+}
+
+// totals shows what the schedules reached.
+type totals struct {
+	mu                                 sync.Mutex
+	delivered, refused                 int
+	notWritten, absentAfterAll, landed int
+	causes                             map[weir.Cause]int
+}
+
+func (s *totals) add(report *sim.Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.causes == nil {
+		s.causes = make(map[weir.Cause]int)
+	}
+	s.delivered += report.Delivered
+	s.refused += report.Refused
+	for _, o := range report.Records {
+		failure, failed := errors.AsType[*weir.DeliveryError](o.Err)
+		switch {
+		case !failed:
+			continue
+		case !failure.MaybeWritten:
+			s.notWritten++
+		case o.Copies == 0:
+			s.absentAfterAll++
+		default:
+			s.landed++
+		}
+		s.causes[failure.Cause]++
+	}
+}
+
+func (s *totals) String() string {
+	return fmt.Sprintf("%d records delivered, %d refused, %d failed as not written, %d as maybe written (%d of them stored); causes %v",
+		s.delivered, s.refused, s.notWritten, s.absentAfterAll+s.landed, s.landed, s.causes)
+}
+
+// A checker is worth only as much as the states that it gets to see.
+func TestRandomSchedulesReachEveryOutcome(t *testing.T) {
+	var sum totals
+	for seed := range uint64(200) {
+		report, err := sim.Run(randomScenario(seed))
+		if err != nil {
+			t.Fatal(err)
+		}
+		sum.add(report)
+	}
+	const causes = 9 // all of expiry but tls and auth, and rejected
+	if min(sum.delivered, sum.refused, sum.notWritten, sum.absentAfterAll, sum.landed) == 0 || len(sum.causes) != causes {
+		t.Errorf("an outcome is missing: %v", &sum)
+	}
+}
+
+func TestOneSeedGivesOneRun(t *testing.T) {
+	for seed := range uint64(40) {
+		first, again := play(t, randomScenario(seed)), play(t, randomScenario(seed))
+		if !reflect.DeepEqual(first, again) {
+			t.Fatalf("seed %d gave two different reports", seed)
+		}
+	}
+}
