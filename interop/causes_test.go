@@ -119,7 +119,7 @@ func (k *kafka) testBrokerError(t *testing.T) {
 	// A dead follower counts as in sync until there is a record that it lacks.
 	must(t, newStream(t, k, topic, "acks", "1").sendOne(10).Err)
 	eventually(t, "the follower is out of sync", func() bool {
-		return len(k.partitions(t, topic)[0].ISR) == 1
+		return len(k.partitionsAt(t, k.Brokers[0], topic)[0].ISR) == 1
 	})
 	s := newHastyStream(t, k, topic)
 	s.sendOne(10) // this one may meet the dead broker's address, or a leader that has yet to hear

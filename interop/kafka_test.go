@@ -47,12 +47,12 @@ func (k *kafka) createTopic(t *testing.T, name string, partitions int, brokers [
 	must(t, k.CreateTopic(bounded(t), name, slices.Repeat([][]*cluster.Node{brokers}, partitions), settings...))
 }
 
-// partitions returns what some broker says of a topic now.
-func (k *kafka) partitions(t *testing.T, topic string) []kmsg.MetadataResponseTopicPartition {
+// partitionsAt returns what one broker says of a topic now.
+func (k *kafka) partitionsAt(t *testing.T, broker *cluster.Node, topic string) []kmsg.MetadataResponseTopicPartition {
 	t.Helper()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
-	response, err := request.RequestWith(bounded(t), k.client)
+	response, err := request.RequestWith(bounded(t), k.client.Broker(int(broker.ID)))
 	must(t, err)
 	return response.Topics[0].Partitions
 }
