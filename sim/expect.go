@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +35,17 @@ func (e *Expect) validate() error {
 			return in(countNames[i], fmt.Errorf("%d is negative", *count))
 		}
 	}
-	return nil
+	if e.Cause != 0 && !slices.Contains(causes, e.Cause) {
+		return in("cause", fmt.Errorf("%v is no cause", e.Cause))
+	}
+	return cmp.Or(checkTime("delivered-from", e.DeliveredFrom), checkTime("first-sent", e.FirstSent), checkTime("first-failure", e.FirstFailure))
+}
+
+func checkTime(name string, at *time.Duration) error {
+	if at == nil {
+		return nil
+	}
+	return within(name, *at, 0, 2*maxTime)
 }
 
 var countNames = [...]string{"delivered", "failed", "refused", "stored"}

@@ -38,7 +38,18 @@ type fieldError struct {
 	err  error
 }
 
-func (e *fieldError) Error() string { return strings.Join(e.path, ".") + ": " + e.err.Error() }
+func (e *fieldError) Error() string {
+	path, cause := strings.Join(e.path, "."), e.err.Error()
+	if quoted := fmt.Sprintf("%.100q", path); quoted != `"`+path+`"` { // an unknown key can be anything
+		path = quoted
+	}
+	// Config's errors start with the setting's name.
+	if rest, named := strings.CutPrefix(cause, e.path[len(e.path)-1]+" is "); named {
+		return path + " is " + rest
+	}
+	return path + ": " + cause
+}
+
 func (e *fieldError) Unwrap() error { return e.err }
 
 // in puts an error, if there is one, under a field.
@@ -59,9 +70,16 @@ func within[T int | time.Duration](name string, value, lowest, highest T) error 
 	return nil
 }
 
+func checkEntries(n int) error {
+	if n > maxEntries {
+		return fmt.Errorf("there are %d entries, and the limit is %d", n, maxEntries)
+	}
+	return nil
+}
+
 func each[T Topic | Stream | TimedFault](name string, entries []T, check func(*T) error) error {
-	if len(entries) > maxEntries {
-		return in(name, fmt.Errorf("there are %d entries, and the limit is %d", len(entries), maxEntries))
+	if err := checkEntries(len(entries)); err != nil {
+		return in(name, err)
 	}
 	for i := range entries {
 		if err := check(&entries[i]); err != nil {
@@ -76,11 +94,11 @@ func (s *Scenario) Validate() error {
 	if err := cmp.Or(in("cluster", s.Cluster.validate()), s.validateTraffic(), s.validateFaults(), in("expect", s.Expect.validate())); err != nil {
 		return err
 	}
-	if _, err := s.config(); err != nil {
+	cfg, err := s.config()
+	if err != nil {
 		return err
 	}
-	trial := weir.DefaultConfig()
-	return in("remedy", in("settings", apply(&trial, s.Remedy.Settings)))
+	return in("remedy", in("settings", configure(&cfg, s.Remedy.Settings, nil)))
 }
 
 // config returns the producer's valid settings.
@@ -90,23 +108,28 @@ func (s *Scenario) config() (weir.Config, error) {
 	for id := range int32(min(s.Cluster.brokers(), seeds)) {
 		cfg.Brokers = append(cfg.Brokers, model.Address(id))
 	}
-	if err := apply(&cfg, s.Settings); err != nil {
-		return cfg, in("settings", err)
-	}
-	if s.Configure != nil {
-		s.Configure(&cfg)
-	}
-	_, _, err := cfg.Parts()
-	return cfg, in("settings", withoutPrefix(err))
+	err := configure(&cfg, s.Settings, s.Configure)
+	return cfg, in("settings", err)
 }
 
-func apply(cfg *weir.Config, settings map[string]string) error {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
+// configure applies the settings and then edit, and checks the result.
+func configure(cfg *weir.Config, settings map[string]string, edit func(*weir.Config)) error {
+	names := slices.Sorted(maps.Keys(settings))
+	for _, name := range names {
 		if err := cfg.Set(name, settings[name]); err != nil {
 			return in(name, withoutPrefix(err))
 		}
 	}
-	return nil
+	if edit != nil {
+		edit(cfg)
+	}
+	_, _, err := cfg.Parts()
+	if err = withoutPrefix(err); err != nil {
+		if name, _, _ := strings.Cut(err.Error(), " "); slices.Contains(names, name) {
+			return in(name, err)
+		}
+	}
+	return err
 }
 
 func withoutPrefix(err error) error {
