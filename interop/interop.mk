@@ -3,11 +3,17 @@
 
 KAFKA_PORT ?= 9092
 
-.PHONY: interop kafka kafka-stop
+.PHONY: interop chaos chaos-short kafka kafka-stop
 
 # One package at a time: the tests of real timeouts should have the machine.
 interop: ## Test against Apache Kafka and the Java client
 	KAFKA_VERSION=$(KAFKA_VERSION) go test -tags interop -count 1 -p 1 -timeout 20m ./interop/...
+
+chaos: ## Check the contract on three Kafka brokers that keep failing (10 minutes)
+	go run ./interop/cmd/chaos -version "$(KAFKA_VERSION)" -rounds 6 -records 5000000
+
+chaos-short: ## The same with each fault once (2 minutes)
+	go run ./interop/cmd/chaos -version "$(KAFKA_VERSION)" -rounds 1 -records 250000
 
 kafka: ## Leave a Kafka broker running on 127.0.0.1:9092
 	@go run ./interop/cmd/kafka -port $(KAFKA_PORT) -version "$(KAFKA_VERSION)" start

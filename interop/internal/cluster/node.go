@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -45,6 +46,19 @@ func (n *Node) Kill() error {
 	p := n.process
 	n.process = nil
 	return p.kill()
+}
+
+// Stop ends the node in good order, so that it hands its partitions over first.
+// If the context ends before that, it kills the node.
+func (n *Node) Stop(ctx context.Context) error {
+	if err := n.signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case <-n.process.exited:
+	case <-ctx.Done():
+	}
+	return errors.Join(ctx.Err(), n.Kill())
 }
 
 // Freeze stops the node with its sockets open: the kernel still accepts
