@@ -61,7 +61,7 @@ func (a *Accumulator) AppendWith(now time.Duration, timestamp int64, r *Record, 
 // schedule and needs only this queue's lock. So now may be a little stale.
 func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done func(Result)) bool {
 	timestamp, ok := r.timestamp(timestamp)
-	if !ok {
+	if !ok || r.Partition.partition < 0 {
 		return false
 	}
 	c := receipt{done: done, tag: r.Tag, timestamp: timestamp, choice: r.Partition.orUnassigned(), count: 1}

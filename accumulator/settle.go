@@ -1,6 +1,9 @@
 package accumulator
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Ack hands back a drained batch that was written. The offset is its first
 // record's, and appendTime the broker's timestamp in milliseconds; either may
@@ -88,14 +91,13 @@ func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryEr
 		unsent = append(unsent, b)
 	}
 	if q != nil {
-		for b := q.waiting.Front(); b != nil; b = b.inWaiting.Next() {
+		for b := q.inOrder.Front(); b != nil; b = b.inOrder.Next() {
 			unsent = append(unsent, b)
 		}
 	}
-	for _, b := range unsent {
-		if b.attempts == 0 {
-			a.abandon(b, failure)
-		}
+	spared := func(b *Batch) bool { return b.attempts > 0 || b.stage == drained || b.outcome != open }
+	for _, b := range slices.DeleteFunc(unsent, spared) {
+		a.abandon(b, failure)
 	}
 }
 
