@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -102,9 +101,9 @@ type streamWriter interface {
 }
 
 func streamEncoder(w streamWriter) func(dst, src []byte) []byte {
-	out := new(bytes.Buffer)
+	out := new(appendWriter)
 	return func(dst, src []byte) []byte {
-		*out = *bytes.NewBuffer(dst)
+		*out = dst
 		w.Reset(out)
 		_, err := w.Write(src)
 		if err == nil {
@@ -113,7 +112,14 @@ func streamEncoder(w streamWriter) func(dst, src []byte) []byte {
 		if err != nil {
 			panic("wire: compressing into memory failed: " + err.Error())
 		}
-		dst, *out = out.Bytes(), bytes.Buffer{}
+		dst, *out = *out, nil
 		return dst
 	}
+}
+
+type appendWriter []byte
+
+func (w *appendWriter) Write(p []byte) (int, error) {
+	*w = append(*w, p...)
+	return len(p), nil
 }
