@@ -1,0 +1,150 @@
+package accumulator_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+)
+
+func everywhere(int, int) bool { return true }
+
+func (r *rig) split(b *accumulator.Batch, cut func(index, size int) bool) []*accumulator.Batch {
+	r.handBack(b)
+	pieces := r.Split(r.now, b, cut)
+	r.borrowed = append(r.borrowed, pieces...)
+	return pieces
+}
+
+// assign gives the records that are not pinned these partitions, in a cycle.
+func (r *rig) assign(partitions ...int32) {
+	picks := 0
+	r.Assign(r.now, r.topic, func([]byte, int) int32 {
+		picks++
+		return partitions[(picks-1)%len(partitions)]
+	})
+}
+
+func TestSplitPiecesKeepTheirPlaceInTheQueue(t *testing.T) {
+	r := newRig(t, nil)
+	r.add(0, 10, 10, 10, 10, 10)
+	whole := r.at(5 * ms).drain(0)[0]
+	r.add(0, 10)
+
+	var asked []string
+	pieces := r.split(whole, func(index, size int) bool {
+		asked = append(asked, fmt.Sprint(index, ":", size))
+		return size > 100
+	})
+	wantEqual(t, "index:size of each question", fmt.Sprint(asked), "[1:95 2:112 3:95 4:112]")
+	for _, piece := range slices.Backward(pieces) {
+		wantEqual(t, "a piece's attempts", piece.Attempts(), 0)
+		r.retry(piece, refused, 0)
+	}
+	r.at(10 * ms)
+	for i, want := range []string{"p0 [1 2] linger", "p0 [3 4] linger", "p0 [5] linger", "p0 [6] linger"} {
+		r.ack(r.wantDrain(want)[0], int64(100*i))
+	}
+	r.wantResults("1 p0@0", "2 p0@1", "3 p0@100", "4 p0@101", "5 p0@200", "6 p0@300")
+}
+
+func TestSplitPiecesKeepTheDeadlineAndFailApart(t *testing.T) {
+	r := newRig(t, oneSecond)
+	r.add(0, 10, 10, 10)
+	whole := r.at(5 * ms).drain(0)[0]
+	r.at(500*ms).add(1, 10)
+	pieces := r.at(900*ms).split(whole, everywhere)
+	r.retry(pieces[0], refused, time.Hour)
+	r.fail(pieces[1], accumulator.DeliveryError{})
+	r.ack(pieces[2], 7)
+	r.at(999 * ms).wantResults()
+	r.at(1000*ms).wantResults("1 p0 backlog", "2 p0 rejected", "3 p0@7")
+}
+
+func TestAFlushWaitsForEveryPieceAndEveryAssignedRecord(t *testing.T) {
+	r := newRig(t, nil)
+	r.add(unpinned, 10, 10, 10)
+	f := r.beginFlush(false)
+	r.assign(0, 1)
+	sent := r.wantDrain("p0 [1 3] flush", "p1 [2] flush")
+	for _, b := range append(r.split(sent[0], everywhere), sent[1]) {
+		wantEqual(t, "done", f.done, 0)
+		r.ack(b, 0)
+		r.deliver()
+	}
+	wantEqual(t, "done", f.done, 1)
+}
+
+func TestRepackingNeverWaitsForMemory(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.fill(0, 1000)
+	whole := r.drain(0)[0]
+	records := whole.Len()
+	wantEqual(t, "pieces", len(r.split(whole, everywhere)), records)
+	r.wantHeldBetween(buffer-16<<10, buffer+32<<10)
+}
+
+func TestAssignKeepsTheOrderOfPinnedAndUnpinnedRecords(t *testing.T) {
+	r := newRig(t, nil)
+	r.add(1, 10)
+	r.add(unpinned, 10)
+	r.add(1, 10) // it must wait too, or it could overtake record 2
+	r.add(unpinned, 10, 10)
+	r.assign(1, 2)
+	r.add(1, 10)
+	r.at(5*ms).wantDrain("p1 [1 2 3 5 6] linger", "p2 [4] linger")
+}
+
+func TestAssignShowsThePartitionerEachKeyAndSize(t *testing.T) {
+	r := newRig(t, nil)
+	for _, key := range [][]byte{nil, {}, []byte("key")} {
+		r.must(r.offer(accumulator.Record{Topic: "t", Key: key}, accumulator.AppendOptions{}))
+	}
+	r.add(3, 10)
+	var seen []string
+	pick := func(key []byte, size int) int32 {
+		seen = append(seen, fmt.Sprintf("%q nil=%t %d", key, key == nil, size))
+		return 0
+	}
+	r.Assign(r.now, "other", pick)
+	r.Assign(r.now, "t", pick)
+	r.Assign(r.now, "t", pick)
+	wantEqual(t, "picks", fmt.Sprint(seen), `["" nil=true 7 "" nil=false 7 "key" nil=false 10]`)
+}
+
+func TestAssignedRecordsHaveLingeredAlreadyAndKeepToTheBatchSize(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) { c.BatchSize = 100 })
+	r.add(unpinned, 10, 10, 10)
+	r.at(time.Second).assign(0)
+	r.wantDrain("p0 [1 2] size")
+	r.wantDrain("p0 [3] linger")
+}
+
+func TestAssignedRecordsKeepTheirOwnDeadlines(t *testing.T) {
+	r := newRig(t, oneSecond)
+	r.add(unpinned, 10)
+	r.at(400*ms).add(unpinned, 10)
+	r.at(600 * ms).assign(0)
+	r.at(1000 * ms).wantResults("1 p0 backlog")
+	r.at(1399 * ms).wantResults()
+	r.at(1400 * ms).wantResults("2 p0 backlog")
+}
+
+func TestAnAssignedRecordDoesNotTakeANewerBatchsDeadline(t *testing.T) {
+	r := newRig(t, oneSecond)
+	r.add(unpinned, 10)
+	r.must(r.queue(0).Append(10*ms, 0, &accumulator.Record{}, accumulator.AppendOptions{}))
+	r.at(20 * ms).assign(0)
+	r.at(1000*ms).Expire(r.now, nil)
+	wantEqual(t, "records failed", r.Stats().Failed, 1)
+}
+
+func TestASynchronousRecordSkipsTheLingerAfterAssign(t *testing.T) {
+	r := newRig(t, nil)
+	r.must(r.offer(r.record(unpinned, 10), accumulator.AppendOptions{Sync: true}))
+	r.assign(2)
+	r.ack(r.wantDrain("p2 [1] flush")[0], 9)
+	wantEach(r, "results before Deliver", r.results, describeResult, []string{"1 p2@9"})
+}
