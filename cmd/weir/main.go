@@ -13,6 +13,7 @@ import (
 func subcommands() []*cobra.Command {
 	return []*cobra.Command{
 		newProduceCommand(),
+		newSimCommand(),
 	}
 }
 

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/timeline"
+	"github.com/weir/weir/sim"
+)
+
+type simFlags struct {
+	set *pflag.FlagSet
+
+	list, print        bool
+	settings           []string
+	seed               uint64
+	compare, all, json bool
+	html               string
+}
+
+func (f *simFlags) register(set *pflag.FlagSet) {
+	f.set = set
+	set.SortFlags = false
+	set.BoolVar(&f.list, "list", false, "list the built-in scenarios")
+	set.BoolVar(&f.print, "print", false, "print the file of the built-in scenario NAME, to start your own from")
+	set.StringArrayVarP(&f.settings, "set", "X", nil, "override a producer setting with `NAME=VALUE`, such as linger.ms=50; repeatable")
+	set.Uint64Var(&f.seed, "seed", 0, "use the seed `N` instead of the scenario's")
+	set.BoolVar(&f.compare, "compare", false, "set the three expiry policies side by side")
+	set.BoolVar(&f.all, "all", false, "show every batch, instead of folding those that fared alike")
+	set.BoolVar(&f.json, "json", false, "print JSON instead of text")
+	set.StringVar(&f.html, "html", "", "also write a page with a timeline to `FILE`; - prints only the page")
+}
+
+// check refuses what would be ignored or would do harm.
+func (f *simFlags) check(args []string) error {
+	switch {
+	case f.list && f.set.NFlag()+len(args) > 1:
+		return errors.New("--list takes no scenario and no other flag")
+	case f.list:
+		return nil
+	case len(args) != 1:
+		return errors.New("give one scenario: a file, a name from 'weir sim --list', or - for standard input")
+	case f.print && f.set.NFlag() > 1:
+		return errors.New("--print takes no other flag")
+	case f.all && (f.compare || f.json || f.html == "-"):
+		return errors.New("--all is for the text of a single run; --json always has every batch")
+	case f.json && f.html == "-":
+		return errors.New("--json and --html - would both write to standard output")
+	case !f.set.Changed("html") || f.html == "-":
+		return nil
+	case f.html == "" || strings.HasPrefix(f.html, "-"):
+		return errors.New("--html needs the name of a file")
+	}
+	page, _ := os.Stat(f.html)
+	if scenario, _ := os.Stat(args[0]); os.SameFile(page, scenario) {
+		return fmt.Errorf("--html would overwrite the scenario %s", args[0])
+	}
+	return nil
+}
+
+func (f *simFlags) plan(source string, stdin io.Reader) (timeline.Plan, error) {
+	plan := timeline.Plan{Compare: f.compare}
+	if err := applySettings(new(weir.DefaultConfig()), f.settings); err != nil {
+		return plan, err
+	}
+	for _, setting := range f.settings {
+		name, value, _ := strings.Cut(setting, "=")
+		plan.Overrides = append(plan.Overrides, timeline.Setting{Name: strings.TrimSpace(name), Value: strings.TrimSpace(value)})
+	}
+	var err error
+	// A file comes first, so that a new built-in cannot change what a script does.
+	if info, missing := os.Stat(source); slices.Contains(sim.Builtins(), source) && (missing != nil || info.IsDir()) {
+		plan.Scenario, err = sim.Builtin(source)
+		if len(f.settings) > 0 || f.set.Changed("seed") {
+			plan.Unchecked = "a built-in scenario's expectations are for its own settings and seed"
+		}
+	} else {
+		plan.Scenario, err = readScenario(source, stdin)
+	}
+	if f.set.Changed("seed") {
+		plan.Scenario.Seed = f.seed
+	}
+	return plan, err
+}
+
+func readScenario(path string, in io.Reader) (sim.Scenario, error) {
+	if path == "-" {
+		path = "stdin"
+	} else {
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return sim.Scenario{}, noScenario(path)
+		} else if err != nil {
+			return sim.Scenario{}, err
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, sim.MaxFileSize+1)) // enough for Parse to refuse
+	if err != nil {
+		return sim.Scenario{}, err
+	}
+	s, err := sim.Parse(path, data)
+	s.Name = cmp.Or(s.Name, filepath.Base(path))
+	return s, err
+}
+
+func noScenario(name string) error {
+	advice := "'weir sim --list' shows those"
+	if near, ok := suggest.Nearest(name, sim.Builtins()); ok {
+		advice = "did you mean " + near + "?"
+	}
+	return fmt.Errorf("%s is neither a file nor a built-in scenario; %s", name, advice)
+}

@@ -1,0 +1,74 @@
+package timeline
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+func comma(n int) string   { return humanize.Comma(int64(n)) }
+func size(n int) string    { return humanize.IBytes(uint64(n)) }
+func records(n int) string { return count(n, "record", "records") }
+func batches(n int) string { return count(n, "batch", "batches") }
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		many = one
+	}
+	return comma(n) + " " + many
+}
+
+// clock gives a time since the start, to the millisecond.
+func clock(at time.Duration) string {
+	return fmt.Sprintf("%d.%03ds", at/time.Second, at.Milliseconds()%1000)
+}
+
+// brief drops the digits of a duration that nobody reads.
+func brief(d time.Duration) time.Duration {
+	if d >= 100*time.Millisecond {
+		return d.Round(time.Millisecond)
+	}
+	return d.Round(10 * time.Microsecond)
+}
+
+// plain keeps a scenario's text from steering a terminal or forging a line.
+func plain(s string) string {
+	return strings.Map(func(c rune) rune {
+		switch {
+		case unicode.IsSpace(c):
+			return ' '
+		case !strconv.IsGraphic(c):
+			return utf8.RuneError
+		}
+		return c
+	}, s)
+}
+
+// wrap breaks text between words, into lines of at most width characters.
+func wrap(text string, width int) (lines []string) {
+	line := ""
+	for word := range strings.FieldsSeq(plain(text)) {
+		switch {
+		case line == "":
+			line = word
+		case utf8.RuneCountInString(line+word) < width:
+			line += " " + word
+		default:
+			lines, line = append(lines, line), word
+		}
+	}
+	return append(lines, line)
+}
+
+// shorten cuts s to at most limit characters.
+func shorten(s string, limit int) string {
+	if utf8.RuneCountInString(s) <= limit {
+		return s
+	}
+	return string([]rune(s)[:limit-1]) + "…"
+}
