@@ -1,0 +1,193 @@
+//go:build !race
+
+package fieldcases
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/testcluster"
+	"github.com/weir/weir/weirtest"
+	"github.com/weir/weir/wire"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+func liveHeap() int {
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// allocated returns the bytes that the whole process allocates during a call.
+func allocated(during func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	during()
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
+}
+
+// retained returns the heap that a producer holds after use. It is what goes away
+// with the producer, so that the cluster's own memory does not count.
+func retained(t *testing.T, brokers int, settings []string, use func(*testing.T, *weirtest.Cluster, *weir.Producer)) (bytes int) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		cluster := weirtest.New(t, weirtest.Brokers(brokers), func(c *testcluster.Config) { c.Discard = true })
+		cluster.CreateTopic(topic, brokers)
+		p, err := weir.New(configure(t, cluster.Config(), settings...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		use(t, cluster, p)
+		wantIs(t, p.Flush(t.Context()), nil)
+		synctest.Wait()
+		bytes = liveHeap()
+		wantIs(t, p.Close(t.Context()), nil)
+		synctest.Wait()
+		bytes -= liveHeap()
+	})
+	return bytes
+}
+
+func TestAllocIgnoredResultsCostNeitherProgressNorMemory(t *testing.T) {
+	const records = 2_000_000
+	held := retained(t, 1, []string{"buffer.memory=1048576"}, func(t *testing.T, _ *weirtest.Cluster, p *weir.Producer) {
+		for range records {
+			if err := p.Produce(t.Context(), weir.Record{Topic: topic}, nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wantIs(t, p.Flush(t.Context()), nil)
+		if stats := p.Stats(); stats.Delivered != records || stats.BufferedBytes != 0 {
+			t.Errorf("after Flush: %+v", stats)
+		}
+	})
+	if held > 2*mib {
+		t.Errorf("the producer still holds %d bytes", held)
+	}
+}
+
+func TestAllocMemoryDoesNotGrowWithTheTopicsEverSeen(t *testing.T) {
+	const atOnce = 100
+	for name, exist := range map[string]bool{"topics that exist": true, "topics that do not": false} {
+		t.Run(name, func(t *testing.T) {
+			after := func(rounds int) int {
+				settings := []string{"metadata.max.idle.ms=2000", "delivery.timeout.ms=1000"}
+				return retained(t, 1, settings, func(t *testing.T, cluster *weirtest.Cluster, p *weir.Producer) {
+					for round := range rounds {
+						records := make([]weir.Record, atOnce)
+						for i := range records {
+							if records[i] = in(fmt.Sprintf("topic-%d-%d", round, i)); exist {
+								cluster.CreateTopic(records[i].Topic, 2)
+							}
+						}
+						if _, err := p.ProduceSync(t.Context(), records...); (err == nil) != exist {
+							t.Fatalf("got %v", err)
+						}
+						time.Sleep(time.Second)
+					}
+				})
+			}
+			// 30 bytes for each topic would show.
+			few, many := after(5), after(25)
+			if many-few > 50*kib {
+				t.Errorf("the producer holds %d bytes after 500 topics, and %d after 2,500", few, many)
+			}
+		})
+	}
+}
+
+func TestAllocMemoryDoesNotGrowWithTheBrokersEverSeen(t *testing.T) {
+	play(t, layout{}, func(s *scene) {
+		const atOnce = 100
+		next := int32(1)
+		s.divert(kmsg.Metadata, editing(func(r *kmsg.MetadataResponse) {
+			for range atOnce {
+				r.Brokers = append(r.Brokers, kmsg.MetadataResponseBroker{NodeID: next, Host: "passing.invalid", Port: next})
+				next++
+			}
+		}))
+		c := s.client("metadata.max.age.ms=10000")
+		after := func(rounds int) int {
+			c.stream(rounds, 10*time.Second, roundRobin(1, 0)).wantDelivered()
+			return liveHeap()
+		}
+		if few, many := after(100), after(100); many-few > mib {
+			s.Errorf("the heap is %d bytes after 10,000 brokers, and %d after 20,000", few, many)
+		}
+	})
+}
+
+func TestAllocEncodersFollowTheRealConcurrencyUpToACap(t *testing.T) {
+	const level, cores, brokers, limit = 9, 96, 48, 16
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+	settings := []string{"compression.type=zstd", fmt.Sprint("compression.level=", level), "linger.ms=60000"}
+	one := allocated(func() {
+		compressor, err := wire.NewCompressor(wire.Zstd, level)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var batch wire.Batch
+		batch.Grow(make([]byte, 0, kib))
+		batch.Append(nil, make([]byte, 500), nil, 0)
+		compressor.Compress(nil, &batch)
+	})
+
+	inTurn := retained(t, 1, settings, func(t *testing.T, _ *weirtest.Cluster, p *weir.Producer) {
+		send := func() {
+			for range 2 * cores {
+				_, err := p.ProduceSync(t.Context(), sized(0, 500))
+				wantIs(t, err, nil)
+				runtime.Gosched()
+			}
+		}
+		send()
+		liveHeap() // encoders must outlast a collection
+		if steady := allocated(send); steady > one {
+			t.Errorf("a steady stream allocates %d bytes, and an encoder takes %d", steady, one)
+		}
+	})
+	atOnce := retained(t, brokers, settings, func(t *testing.T, cluster *weirtest.Cluster, p *weir.Producer) {
+		cluster.Inject(fault.Slow(time.Millisecond))
+		for range 3 {
+			for partition := range brokers {
+				wantIs(t, p.Produce(t.Context(), sized(partition, 100_000), nil), nil)
+			}
+			wantIs(t, p.Flush(t.Context()), nil)
+		}
+	})
+	if inTurn < one/2 || inTurn > one*3/2 || atOnce > (limit+2)*one {
+		t.Errorf("an encoder takes %d bytes; the producer holds %d for one batch at a time, and %d for %d", one, inTurn, atOnce, brokers)
+	}
+}
+
+func TestAllocNonsenseCausesNoLargeAllocation(t *testing.T) {
+	// kmsg allows any count up to the number of bytes that are left.
+	const frame = 256 * kib
+	filler := make([]byte, frame)
+	plausibleCounts := []nonsense{
+		{name: "a topic for each byte", key: kmsg.Produce, detour: withBody([]byte{0}, varint(frame), filler)},
+		{name: "a partition for each byte", key: kmsg.Produce, detour: withBody([]byte{0}, varint(2), make([]byte, 16), varint(frame), filler)},
+		{name: "a topic for each byte", key: kmsg.Metadata, detour: withBody(make([]byte, 5), varint(1), make([]byte, 5), varint(frame), filler)},
+	}
+	for _, n := range append(allNonsense(), plausibleCounts...) {
+		playAs(t, n.String(), layout{partitions: 2}, func(s *scene) {
+			if bytes := allocated(func() { n.survive(s) }); bytes > 8*mib {
+				s.Errorf("%d bytes were allocated", bytes)
+			}
+		})
+	}
+}
