@@ -37,7 +37,7 @@ type Config struct {
 	// EpochPerProducer keeps kfake's habit of fencing a producer's old epoch in
 	// every partition once one has seen the new. Kafka does so per partition.
 	EpochPerProducer bool
-	// Discard keeps no records, so that the heap shows the producer alone.
+	// Discard neither decodes nor keeps records, so that the heap shows the producer alone.
 	Discard bool
 	// Probe, if not nil, sees every request and may divert it.
 	Probe *Probe
@@ -76,7 +76,7 @@ func Start(cfg Config) (*Cluster, error) {
 			return nil, err
 		}
 	}
-	decoder, err := newDecoder()
+	decoder, err := newDecoder(cfg.Discard)
 	if err != nil {
 		return nil, err
 	}

@@ -69,6 +69,9 @@ func (d *decoder) decode(encoded []byte, produceVersion int16) (Batch, error) {
 	if b.Codec == "zstd" && produceVersion < 7 {
 		return b, fmt.Errorf("zstd needs Produce v7, and the request is v%d", produceVersion)
 	}
+	if d.headersOnly {
+		return b, nil
+	}
 	plain, err := d.decompress(b.Codec, header.Records)
 	if err != nil {
 		return b, fmt.Errorf("%s: %w", b.Codec, err)

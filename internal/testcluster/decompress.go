@@ -22,11 +22,14 @@ const maxPlain = 256 << 20
 var errTooLarge = fmt.Errorf("the records take over %d bytes", maxPlain)
 
 // A decoder belongs to one cluster, since its channels belong to one synctest bubble.
-type decoder struct{ zstd *zstd.Decoder }
+type decoder struct {
+	zstd        *zstd.Decoder
+	headersOnly bool
+}
 
-func newDecoder() (*decoder, error) {
+func newDecoder(headersOnly bool) (*decoder, error) {
 	z, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxPlain))
-	return &decoder{z}, err
+	return &decoder{z, headersOnly}, err
 }
 
 func (d *decoder) close() { d.zstd.Close() }

@@ -179,9 +179,6 @@ func (c *Cluster) aliasLocked(b Batch, p *partition) []byte {
 
 func (c *Cluster) logLocked(p *partition, offset int64, records []Record, origin int) {
 	p.end = offset + int64(len(records))
-	if c.cfg.Discard {
-		return
-	}
 	for i, r := range records {
 		c.log = append(c.log, Entry{
 			Record: r, Topic: p.topic.name, Partition: p.number, Offset: offset + int64(i), Origin: origin, in: p.topic,

@@ -1,7 +1,10 @@
 package testcluster
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,6 +42,16 @@ func (p *partition) leaderless() bool {
 	return ok
 }
 
+var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+// checkName applies Kafka's rule, which kfake does not.
+func checkName(name string) error {
+	if !legalName.MatchString(name) || name == "." || name == ".." {
+		return errors.New(`a name has 1 to 249 ASCII letters, digits, '.', '_' or '-', and is not "." or ".."`)
+	}
+	return nil
+}
+
 func checkPartitions(have, more int) error {
 	if more < 1 || more > MaxPartitions-have {
 		return fmt.Errorf("cannot add %d partitions: a topic has from 1 to %d", more, MaxPartitions)
@@ -57,7 +70,7 @@ func (c *Cluster) createTopicLocked(name string, partitions int) error {
 	if c.closed {
 		return errClosed
 	}
-	err := checkPartitions(0, partitions)
+	err := cmp.Or(checkName(name), checkPartitions(0, partitions))
 	if err == nil {
 		err = c.kfake.CreateTopic(name, int32(partitions), nil)
 	}
