@@ -12,7 +12,8 @@ import (
 // overdraw.
 type budget struct {
 	held    int
-	waiting int // Waiters in all destinations' lines
+	waiting int    // Waiters in all destinations' lines
+	tickets uint64 // Waiters that have ever joined one
 	pools   pools
 }
 
@@ -122,9 +123,10 @@ type Waiter struct {
 	// accumulator's lock: it must be quick and must not call back.
 	Wake func()
 
-	dest *destination // nil while in no line
-	need int
-	node list.Node[Waiter]
+	dest   *destination // nil while in no line
+	ticket uint64
+	need   int
+	node   list.Node[Waiter]
 }
 
 // EndWait takes w out of its line. Call it when its record has been accepted or given up.
@@ -139,7 +141,7 @@ func (a *Accumulator) dismiss(w *Waiter) {
 		d.waiters.Remove(&w.node)
 		w.dest = nil
 		a.waiting--
-		a.serve(d)
+		a.serveWaiters()
 	}
 }
 
@@ -154,7 +156,8 @@ func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
 		w.need = need
 		if w.dest != d {
 			a.dismiss(w)
-			w.dest = d
+			a.tickets++
+			w.dest, w.ticket = d, a.tickets
 			d.waiters.PushBack(&w.node, w)
 			a.waiting++
 		}
@@ -165,7 +168,24 @@ func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
 
 func (a *Accumulator) affords(d *destination, need int) bool {
 	// An empty buffer takes any valid record, though the overhead may overdraw.
-	return a.held == 0 || need <= a.cfg.BufferMemory-a.held && a.withinShare(d)
+	room := a.held == 0 || need <= a.cfg.BufferMemory-a.held && a.withinShare(d)
+	return room && (a.waiting == 0 || !a.mustYield(d, need))
+}
+
+// mustYield keeps the destination that holds the most from taking back all that
+// it frees, while an older waiter in another line needs more than is left. Only
+// that one yields, or a waiter could hold up destinations that are not in its way.
+func (a *Accumulator) mustYield(d *destination, need int) bool {
+	own, starving := d.waiters.Front(), false
+	for _, other := range a.inOrder {
+		if other.held > d.held {
+			return false
+		}
+		w := other.waiters.Front()
+		starving = starving || w != nil && (own == nil || w.ticket < own.ticket) &&
+			need+w.need > a.cfg.BufferMemory-a.held && a.withinShare(other)
+	}
+	return starving
 }
 
 func (a *Accumulator) withinShare(d *destination) bool {

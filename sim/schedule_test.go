@@ -185,7 +185,7 @@ func (s *schedule) anyFault() fault.Fault {
 	brokerError := func() fault.Fault { return inPartitions(fault.Error(oneOf(s, brokerErrors...))) }
 	faults := []fault.Fault{
 		fault.Refuse(), fault.Silence(), fault.StoreSilently(), fault.StoreSilently(), fault.DeliverLate(delay), fault.DeliverLate(delay),
-		fault.Cut(), fault.Cut(), fault.DropIdle(delay), fault.Slow(delay), fault.Throttle(oneOf(s, 10_000, 50_000)),
+		fault.Cut(), fault.Cut(), fault.DropIdle(delay), fault.Slow(delay), fault.Throttle(oneOf(s, 1000, 5000)),
 		brokerError(), brokerError(), brokerError(), brokerError(),
 		inPartitions(fault.LoseLeader()), inPartitions(fault.MoveLeader(broker())), inPartitions(fault.MoveLeader(broker())),
 		fault.WrongAddress(), inPartitions(fault.ForgetProducers()), fault.Pause(delay),
@@ -214,7 +214,7 @@ func (s *schedule) drawFaults() {
 // healAndProbe sends three rounds to each partition. The first two may be lost in
 // finding out what changed. The third must be delivered.
 func (s *schedule) healAndProbe() {
-	const longestThrottle = 30 * time.Second
+	const longestThrottle = 5 * time.Minute
 	s.Faults = append(s.Faults, sim.TimedFault{At: s.trouble, Fault: fault.Heal()})
 	start := 2*s.trouble + 3*s.timeout + s.Cluster.MetadataLag
 	for _, f := range s.Faults {

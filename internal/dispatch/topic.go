@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -89,7 +90,9 @@ func (d *Dispatcher) routeStrays() (routed bool) {
 	return routed
 }
 
-// stranded returns the queues that hold records and still have no leader.
+// stranded returns the queues that hold records and still have no leader. That of
+// the records without a partition comes last: any pinned ones in it are younger
+// than those in their own queues.
 func (d *Dispatcher) stranded(t *topic) []*accumulator.Queue {
 	t.strays = slices.DeleteFunc(t.strays, func(q *accumulator.Queue) bool {
 		return t.partition(q.Partition()) != nil || q.Load(d.now).Held == 0
@@ -100,6 +103,7 @@ func (d *Dispatcher) stranded(t *topic) []*accumulator.Queue {
 			queues = append(queues, p.queue)
 		}
 	}
+	slices.SortFunc(queues, func(x, y *accumulator.Queue) int { return cmp.Compare(y.Partition(), x.Partition()) })
 	return queues
 }
 

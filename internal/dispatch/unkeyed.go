@@ -55,9 +55,16 @@ func (u *unkeyed) cursor() *cursor {
 func (r *router) appendUnkeyed(rt *route, now time.Duration, timestamp int64, record *accumulator.Record, opts accumulator.AppendOptions) error {
 	c := rt.cursor()
 	q := c.queue.Load()
-	if q != nil {
+	switch {
+	case q == nil:
+		q = r.steer(rt, c, nil, now, 0)
+	case opts.Waiter != nil:
+		// It has been steered once. Each try at another queue would cost it its
+		// place in the line, and wake the waiter behind it.
+		return r.evade(rt, c, q, now).Append(now, timestamp, record, opts)
+	default:
 		inOpenBatch := opts
-		inOpenBatch.NoNewBatch, inOpenBatch.Waiter = true, nil
+		inOpenBatch.NoNewBatch = true
 		err := q.Append(now, timestamp, record, inOpenBatch)
 		switch {
 		case errors.Is(err, accumulator.ErrBufferFull):
@@ -66,11 +73,9 @@ func (r *router) appendUnkeyed(rt *route, now time.Duration, timestamp int64, re
 		default:
 			return err
 		}
-	} else {
-		q = r.steer(rt, c, nil, now, 0)
 	}
 	err := q.Append(now, timestamp, record, opts)
-	if errors.Is(err, accumulator.ErrBufferFull) {
+	if errors.Is(err, accumulator.ErrBufferFull) && opts.Waiter == nil {
 		if other := r.evade(rt, c, q, now); other != q {
 			return other.Append(now, timestamp, record, opts)
 		}
@@ -96,32 +101,42 @@ func (r *router) steer(rt *route, c *cursor, from *accumulator.Queue, now time.D
 		}
 		rt.sticky.Leave(from.Partition(), c.due, taken)
 	}
-	return rt.move(c, queues, now)
+	next, due := rt.next(queues, now)
+	c.begin(next, now, due, 0)
+	return next
 }
 
-// evade leaves a queue whose broker has used up its share of the memory. If it
-// is the whole buffer that is full, moving would only cut batches short.
+// evade leaves a queue whose broker is down or has used up its share of the
+// memory, if another is better off. If it is the whole buffer that is full,
+// moving would only cut batches short.
 func (r *router) evade(rt *route, c *cursor, from *accumulator.Queue, now time.Duration) *accumulator.Queue {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if q := c.queue.Load(); q != from {
 		return q
 	}
-	if load := from.Load(now); load.Available && !load.OverShare {
+	here := from.Load(now)
+	if healthy(here) {
 		return from
 	}
-	return rt.move(c, *rt.queues.Load(), now)
+	next, due := rt.next(*rt.queues.Load(), now)
+	if there := next.Load(now); !healthy(there) && (there.OverShare || !here.OverShare) {
+		return from
+	}
+	c.begin(next, now, due, 0)
+	return next
 }
 
-func (u *unkeyed) move(c *cursor, queues []*accumulator.Queue, now time.Duration) *accumulator.Queue {
-	next, due := u.sticky.Next(len(queues), func(p int32) int {
-		if load := queues[p].Load(now); load.Available && !load.OverShare {
+func healthy(load accumulator.Load) bool { return load.Available && !load.OverShare }
+
+func (u *unkeyed) next(queues []*accumulator.Queue, now time.Duration) (q *accumulator.Queue, due int) {
+	index, due := u.sticky.Next(len(queues), func(p int32) int {
+		if load := queues[p].Load(now); healthy(load) {
 			return load.Held
 		}
 		return partitioner.Unavailable
 	})
-	c.begin(queues[next], now, due, 0)
-	return queues[next]
+	return queues[index], due
 }
 
 func (c *cursor) begin(q *accumulator.Queue, now time.Duration, due, taken int) {
