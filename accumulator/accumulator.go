@@ -130,7 +130,6 @@ func (a *Accumulator) queue(t *topic, partition int32) *Queue {
 		t.queues[partition] = q
 		if partition == Unassigned {
 			t.unassigned = q
-			q.limit = max(q.limit, maxChunk) // these batches are never sent
 		}
 	}
 	return q

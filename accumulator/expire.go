@@ -31,22 +31,23 @@ type Expiry struct {
 func (a *Accumulator) Expire(now time.Duration, explain func(Expiry) (keep bool)) int {
 	a.lock(now)
 	defer a.mu.Unlock()
-	expired := 0
-	for q := a.legacy.Pop(a.now); q != nil; q = a.legacy.Pop(a.now) {
-		b := q.oldestWaiting()
-		q.seal(b)
-		a.expire(b, a.legacyMessage(b), explain)
-		a.scheduleLegacy(q)
-		expired++
-	}
-	for b := a.unsettled.Front(); b != nil && a.deadline(b) <= a.now; b = a.unsettled.Front() {
+	for expired := 0; ; expired++ {
+		if q := a.legacy.Pop(a.now); q != nil {
+			b := q.oldestWaiting()
+			q.seal(b)
+			a.expire(b, a.legacyMessage(b), explain)
+			a.scheduleLegacy(q)
+			continue
+		}
+		b := a.unsettled.Front()
+		if b == nil || a.deadline(b) > a.now {
+			return expired
+		}
 		q := b.queue
 		q.seal(b)
 		a.expire(b, fmt.Sprintf("%d ms has passed since batch creation", (a.now-b.created).Milliseconds()), explain)
 		a.schedule(q)
-		expired++
 	}
-	return expired
 }
 
 func (a *Accumulator) deadline(b *Batch) time.Duration { return b.created + a.cfg.DeliveryTimeout }
