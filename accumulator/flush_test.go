@@ -38,7 +38,7 @@ func TestAFlushDoesNotWaitForLaterRecordsOrTheirCallbacks(t *testing.T) {
 	doneBefore := 0
 	r.must(r.Append(r.now, r.record(1, 10), func(accumulator.Result) { doneBefore = f.done }))
 	r.add(1, 10)
-	r.complete(0)
+	r.complete()
 	wantEqual(t, "done before the later callback", doneBefore, 1)
 }
 
@@ -48,7 +48,7 @@ func TestAFlushDoesNotWaitForLaterRecordsWithoutAPartition(t *testing.T) {
 	f := r.beginFlush(false)
 	r.add(unpinned, 10)
 	r.assign(0, 7)
-	r.complete(0)
+	r.complete()
 	wantEqual(t, "done", f.done, 1)
 }
 
@@ -57,7 +57,7 @@ func TestAFlushThatHasEndedHearsNothingMore(t *testing.T) {
 	r.add(0, 10)
 	f := r.beginFlush(false)
 	r.must(r.EndFlush(&f.Flush))
-	r.complete(0)
+	r.complete()
 	wantEqual(t, "done", f.done, 0)
 }
 

@@ -30,8 +30,8 @@ func TestLegacyExpiryLeavesTheLingerOutOfItsCount(t *testing.T) {
 
 func TestLegacyExpiryCountsFromTheFirstOfTenRecords(t *testing.T) {
 	r := newLegacyRig(t, "TOPIC", 5000*ms, 100*ms, 16384)
-	for i := range time.Duration(10) {
-		r.at(i*10*ms).add(0, 10)
+	for now := 0 * ms; now <= 90*ms; now += 10 * ms {
+		r.at(now).add(0, 10)
 	}
 	r.at(5100 * ms).wantExpiry()
 	r.at(6786 * ms).wantExpiry("Expiring 10 record(s) for TOPIC-0: 6686 ms has passed since batch creation plus linger time")
@@ -106,4 +106,15 @@ func TestLegacyExpiryLooksPastAKeptBatch(t *testing.T) {
 	r.wantResults("1 p0 broker-error?")
 	r.at(1500 * ms).wantExpiry()
 	r.at(1501 * ms).wantExpiry("Expiring 1 record(s) for t-0: 1001 ms has passed since last append")
+}
+
+func TestLegacyExpiryGoesOnPastAShieldThatTheBackstopEnds(t *testing.T) {
+	r := newLegacyRig(t, "t", 1000*ms, 0, 0)
+	r.add(0, 10)
+	shield := r.drain(0)[0]
+	r.at(10*ms).add(0, 10)
+	r.at(119_500*ms).retry(shield, refused, 0)
+	r.at(120_000*ms).wantExpiry(
+		"Expiring 1 record(s) for t-0:120000 ms has passed since batch creation",
+		"Expiring 1 record(s) for t-0: 119990 ms has passed since last append")
 }

@@ -32,9 +32,9 @@ func (r *rig) wantHeldBetween(low, high int) {
 	}
 }
 
-// complete sends, acknowledges and reports one request's worth.
-func (r *rig) complete(destination int32) {
-	for _, b := range r.drain(destination) {
+// complete sends, acknowledges and reports one request's worth for destination 0.
+func (r *rig) complete() {
+	for _, b := range r.drain(0) {
 		r.ack(b, 0)
 	}
 	r.deliver()
@@ -76,9 +76,9 @@ func TestOneDestinationMayUseTheWholeBufferAndNoMore(t *testing.T) {
 
 func TestTheBudgetCountsCallbackSlots(t *testing.T) {
 	r := newRig(t, nil)
-	for i := range time.Duration(1000) {
+	for i := range int64(1000) {
 		record := r.record(0, 0)
-		record.Timestamp = start.Add(i % 2 * ms) // so that no two neighbours share a slot
+		record.Timestamp = time.UnixMilli(i % 2) // so that no two neighbours share a slot
 		r.must(r.offer(record, accumulator.AppendOptions{}))
 	}
 	r.wantHeldBetween(1000*(8+24), 100_000)
@@ -136,7 +136,7 @@ func TestAnEmptyBufferTakesAnyValidRecord(t *testing.T) {
 	r := newRig(t, func(c *accumulator.Config) { c.BufferMemory = 68 })
 	r.add(0, 0)
 	wantErrorIs(t, r.offer(r.record(0, 0), accumulator.AppendOptions{}), accumulator.ErrBufferFull)
-	r.complete(0)
+	r.complete()
 	r.add(0, 0)
 }
 
@@ -160,8 +160,8 @@ func TestAStalledDestinationLeavesAFifthOfTheBuffer(t *testing.T) {
 			r.topic = "flowing"
 			for range 20 {
 				r.add(0, 15_000, 15_000)
-				r.complete(0)
-				r.complete(0)
+				r.complete()
+				r.complete()
 			}
 		})
 	}
@@ -178,17 +178,27 @@ func TestAQueueTakesItsShareAlongToANewDestination(t *testing.T) {
 	wantErrorIs(t, r.offer(r.record(1, 20_000), accumulator.AppendOptions{}), accumulator.ErrBufferFull)
 }
 
+func TestAWaiterFollowsItsEmptyQueueAwayFromAStalledDestination(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.route(1, 1, 2)
+	r.fill(1, 1000)
+	w := r.wait(2, 1000)
+	r.route(0, 2)
+	wantEqual(t, "woken", w.woken, true)
+	r.must(w.again())
+}
+
 func TestWaitersAreServedInOrder(t *testing.T) {
 	r := newRig(t, smallBuffer)
 	r.fill(0, 16_000)
 	large, small := r.wait(1, 100_000), r.wait(2, 10)
-	r.complete(0)
+	r.complete()
 	wantEqual(t, "woken with room for only the second", [2]bool{large.woken, small.woken}, [2]bool{})
 	wantErrorIs(t, small.again(), accumulator.ErrBufferFull)
 	wantErrorIs(t, r.offer(r.record(3, 10), accumulator.AppendOptions{}), accumulator.ErrBufferFull)
 
 	for range 8 {
-		r.complete(0)
+		r.complete()
 	}
 	wantEqual(t, "woken with room for both", [2]bool{large.woken, small.woken}, [2]bool{true, false})
 	r.must(large.again())
@@ -222,7 +232,7 @@ func TestAWaiterEndsLingersForAsLongAsItWaits(t *testing.T) {
 	r.add(0, 300_000, 300_000)
 	r.wait(0, 900_000)
 	r.add(1, 10)
-	r.complete(0) // that is not enough, and so the newcomer must go too
+	r.complete() // that is not enough, and so the newcomer must go too
 	r.wantDrainOf(1, "p1 [3] memory")
 }
 
@@ -263,7 +273,7 @@ func TestATopicIsForgottenOnlyAfterItHasBeenIdle(t *testing.T) {
 	old := r.queue(0)
 	r.add(0, 10)
 	wantForget(90*time.Second, 150*time.Second, false)
-	r.at(100 * time.Second).complete(0)
+	r.at(100 * time.Second).complete()
 	wantForget(159*time.Second, 160*time.Second, false)
 	wantForget(160*time.Second, 0, true)
 	wantEqual(t, "topics", r.Topics(), 0)

@@ -86,6 +86,25 @@ func TestRepackingNeverWaitsForMemory(t *testing.T) {
 	r.wantHeldBetween(buffer-16<<10, buffer+32<<10)
 }
 
+func TestAssignOverdrawsLittleWhateverTheBatchSize(t *testing.T) {
+	for _, batchSize := range []int{0, 100, 1000, 16 << 10, 1 << 20} {
+		t.Run(fmt.Sprint(batchSize), func(t *testing.T) {
+			r := newRig(t, func(c *accumulator.Config) { c.BufferMemory, c.BatchSize = buffer/4, batchSize })
+			r.fill(unpinned, 10)
+			r.assign(0)
+			r.wantHeldBetween(1, buffer/4*5/4)
+		})
+	}
+}
+
+// Consecutive tags share a slot for their callback only until they part ways.
+func TestAssignOverdrawsLittleWhenItScattersARunOfTags(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.fill(unpinned, 10)
+	r.assign(0, 1, 2, 3)
+	r.wantHeldBetween(1, buffer*5/4)
+}
+
 func TestAssignKeepsTheOrderOfPinnedAndUnpinnedRecords(t *testing.T) {
 	r := newRig(t, nil)
 	r.add(1, 10)

@@ -93,7 +93,7 @@ func TestEachRecordGetsItsOwnTagAndCallback(t *testing.T) {
 				r.must(r.Append(0, accumulator.Record{Topic: "t", Partition: accumulator.To(0), Tag: tag}, callbacks[which]))
 			}
 			if acknowledged {
-				r.at(5 * ms).complete(0)
+				r.at(5 * ms).complete()
 			}
 			r.at(time.Hour).wantResults()
 			if !slices.Equal(got[0], want[0]) || !slices.Equal(got[1], want[1]) {

@@ -19,7 +19,8 @@ func FuzzRepack(f *testing.F) {
 		for len(r.script) > 0 {
 			oneOf(&r.script, r.append, r.append, r.append, r.append, r.assign, r.send, r.advance)()
 		}
-		for r.assign(); r.acc.BufferedBytes() > 0; r.advance() {
+		r.assign()
+		for r.advance(); r.acc.BufferedBytes() > 0; r.advance() {
 			if _, busy := r.acc.NextWake(); !busy {
 				t.Fatalf("%d bytes are held for nothing", r.acc.BufferedBytes())
 			}
