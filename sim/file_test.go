@@ -171,6 +171,9 @@ func TestAMistakeGivesItsLineAndCause(t *testing.T) {
 		"version: 1":                  ":1: traffic: there is none",
 		"version: 1\ntraffic: {a: b}": ":2: traffic: want a list, not keys with values",
 
+		"```yaml\n" + head + "```":     ":1: this line is Markdown's",
+		"version:\u00a01\ntraffic: []": ":1: this line has a no-break space",
+
 		head + "    evry: 5ms":             ":4: traffic.0.evry: unknown key; did you mean every?",
 		head + "    max_size: 5":           ":4: traffic.0.max_size: unknown key; did you mean max-size?",
 		head + "zebra: 1":                  ":4: zebra: unknown key: use one of version, name,",

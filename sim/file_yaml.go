@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -95,10 +96,25 @@ func syntaxError(data []byte, err error) error {
 		_, partial := decodeDocuments(slices.Concat(lines[:i+1]...))
 		return partial != nil && partial.Error() == err.Error()
 	})
-	if bytes.HasPrefix(bytes.TrimLeft(lines[i], " "), []byte("\t")) {
-		cause = errors.New("this line is indented with a tab, and YAML needs spaces")
+	for suspect := max(i-1, 0); suspect <= i; suspect++ { // the library may stumble a line late
+		if slip := pastingSlip(string(lines[suspect])); slip != nil {
+			return &lineError{suspect + 1, slip}
+		}
 	}
 	return &lineError{i + 1, cause}
+}
+
+// pastingSlip names what editors and web pages leave on a line that is hard to see.
+func pastingSlip(line string) error {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return errors.New("this line is indented with a tab, and YAML needs spaces")
+	case strings.Contains(line, ":\u00a0"), strings.Contains(line, "-\u00a0"):
+		return errors.New("this line has a no-break space (U+00A0), and YAML needs a plain one")
+	case strings.HasPrefix(line, "```"):
+		return errors.New("this line is Markdown's, not YAML: remove it")
+	}
+	return nil
 }
 
 // weigh refuses a document that its aliases make huge or endless.

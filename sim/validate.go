@@ -44,8 +44,8 @@ func (e *fieldError) Error() string {
 		path = quoted
 	}
 	// Config's errors start with the setting's name.
-	if rest, named := strings.CutPrefix(cause, e.path[len(e.path)-1]+" is "); named {
-		return path + " is " + rest
+	if rest, named := strings.CutPrefix(cause, e.path[len(e.path)-1]+" "); named && slices.Contains(e.path, "settings") {
+		return path + " " + rest
 	}
 	return path + ": " + cause
 }

@@ -16,11 +16,11 @@ import (
 const (
 	mostRows   = 32
 	mostBars   = 1000 // in all rows together
-	mostLanes  = 72   // likewise, but each row may have fewestLanes
+	mostLanes  = 96   // likewise, but each row may have from fewestLanes to mostRowLanes
 	mostSpells = 24   // in one bar
 	mostMarks  = 12
 
-	fewestLanes = 4
+	fewestLanes, mostRowLanes = 4, 24
 )
 
 // The chart's geometry, in the units of its viewBox.
@@ -152,7 +152,7 @@ func (c *chart) addRows() {
 	slices.SortFunc(places, place.compare)
 	for _, p := range places {
 		all := byPlace[p]
-		drawn, lanes := c.thin(all, mostBars/len(places), max(mostLanes/len(places), fewestLanes))
+		drawn, lanes := c.thin(all, mostBars/len(places), min(max(mostLanes/len(places), fewestLanes), mostRowLanes))
 		needed := (slices.Max(lanes) + 1) * laneHeight
 		height := max(needed+2*rowPadding, leastRowHeight)
 		r := row{Y: c.Height, Height: at(height), Name: p.String(), Label: p.String(), Tally: batches(len(all))}
@@ -171,8 +171,8 @@ func (c *chart) addRows() {
 
 // thin picks every nth batch, with the least n at which they fit. Failures are
 // counted apart, so that the first one is always drawn.
-func (c *chart) thin(all []*batch, mostBars, mostLanes int) (drawn []*batch, lanes []int) {
-	for n := max(len(all)/mostBars, 1); ; n += 1 + n/4 {
+func (c *chart) thin(all []*batch, barLimit, laneLimit int) (drawn []*batch, lanes []int) {
+	for n := max(len(all)/barLimit, 1); ; n += 1 + n/4 {
 		drawn = drawn[:0]
 		seen := make(map[bool]int)
 		for _, b := range all {
@@ -181,8 +181,8 @@ func (c *chart) thin(all []*batch, mostBars, mostLanes int) (drawn []*batch, lan
 			}
 			seen[b.failure != nil]++
 		}
-		if len(drawn) <= mostBars {
-			if lanes = c.stack(drawn); slices.Max(lanes) < mostLanes {
+		if len(drawn) <= barLimit {
+			if lanes = c.stack(drawn); slices.Max(lanes) < laneLimit {
 				return drawn, lanes
 			}
 		}
@@ -224,8 +224,8 @@ func (c *chart) bar(b *batch, y px) bar {
 	drawn.Details = strings.Join(append(details, "deadline "+clock(c.deadline(b))), "\n")
 
 	spells := b.spells()
-	if len(spells) == 0 {
-		spells = []spell{{stageInFlight, b.start(), b.end.At}} // a cluster that answers at once
+	if len(spells) == 0 { // it took no time, or the report stops before it is first sent
+		spells = []spell{{stageQueued, b.start(), b.end.At}}
 	}
 	// Too many spells, or a bar too short to show them, take the longest one's colour.
 	from, to := mostSpells/2, len(spells)-mostSpells/2+1

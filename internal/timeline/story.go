@@ -45,8 +45,8 @@ func (b *batch) story(marks []mark) []line {
 	if b.failure != nil {
 		lines = append(lines, message(b.failure)...)
 	}
-	if i := slices.IndexFunc(b.steps[end:], func(e *accumulator.Event) bool { return e.Kind == accumulator.EventSent }); i >= 0 {
-		lines = append(lines, line{clock(b.steps[end+i].At), "  sent again all the same, as later batches need its place in the sequence"})
+	if i := slices.IndexFunc(b.steps[end+1:], func(e *accumulator.Event) bool { return e.Kind == accumulator.EventSent }); i >= 0 {
+		lines = append(lines, line{clock(b.steps[end+1+i].At), "  sent again all the same, as later batches need its place in the sequence"})
 	}
 	return lines
 }
@@ -134,6 +134,9 @@ func (r *run) groups() (groups []group) {
 	}
 	index := make(map[likeness]int)
 	for _, b := range r.batches {
+		if b.outcome() == unknown {
+			continue
+		}
 		key := likeness{
 			period: marksUpTo(r.marks, b.start()),
 			topic:  b.topic, outcome: b.outcome(), sent: b.end.Attempts > 0,

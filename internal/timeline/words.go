@@ -42,7 +42,7 @@ func plain(s string) string {
 		switch {
 		case unicode.IsSpace(c):
 			return ' '
-		case !strconv.IsGraphic(c):
+		case !strconv.IsGraphic(c) && !unicode.Is(unicode.Join_Control, c): // emoji and some scripts need joiners
 			return utf8.RuneError
 		}
 		return c

@@ -1,8 +1,8 @@
 version: 1
 name: backlog
 description: >-
-  A healthy broker acknowledges records more slowly than they arrive.
-  It takes 50 ms over a request, and a 16 KiB batch holds 16 of these records, so
+  Records arrive faster than a healthy broker takes them.
+  It needs 50 ms for a request, and a 16 KiB batch holds 16 of these records, so
   320 get through each second while 500 arrive. The queue grows until its oldest
   records run out of time.
 
