@@ -24,7 +24,8 @@ type Config struct {
 	// Dial opens a connection. It gets the address unresolved, and must return
 	// when its context ends. If it is nil, a [net.Dialer] is used.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Logger is told of expiries. If it is nil, nothing is logged.
+	// Logger is warned of expiries, and of errors that hold records up. If it is
+	// nil, nothing is logged.
 	Logger *slog.Logger
 
 	// Linger is how long a batch waits for more records (linger.ms).

@@ -201,6 +201,7 @@ func (a *Accumulator) newBatch(q *Queue, source *Batch) *Batch {
 	} else {
 		b.origin, b.created, b.due = source.origin, source.created, source.due
 		b.spent, b.spentUntil, b.lastAppend = source.spent, source.spentUntil, source.lastAppend
+		b.inherited = source.inherited + source.attempts
 		a.unsettled.InsertBefore(&b.inUnsettled, b, &source.inUnsettled)
 	}
 	q.topic.batches++

@@ -63,6 +63,7 @@ type Batch struct {
 	due         time.Duration // when its linger or backoff ends
 	lastAttempt time.Duration // when it was last handed back for a retry
 	attempts    int
+	inherited   int // attempts of the batches that it was split from
 	lastErr     error
 	spent       Stages
 	spentUntil  time.Duration

@@ -99,7 +99,7 @@ type DeliveryError struct {
 
 	Broker   int32  // the partition's leader, or -1 if none is known
 	Address  string // of that broker, or else of the one asked for metadata
-	Attempts int    // how often the batch was sent
+	Attempts int    // how often the records were sent
 	Stages   Stages
 
 	// Err is the last network or broker error, if there was one.
@@ -116,7 +116,10 @@ func (e *DeliveryError) Error() string {
 	if e.expiry != "" {
 		text.WriteString(e.expiry)
 	} else {
-		fmt.Fprintf(&text, "Failed to deliver %d record(s) for %s-%d", e.Records, printable(e.Topic), e.Partition)
+		fmt.Fprintf(&text, "Failed to deliver %d record(s) for %s", e.Records, printable(e.Topic))
+		if e.Partition != Unassigned {
+			fmt.Fprintf(&text, "-%d", e.Partition)
+		}
 	}
 	fmt.Fprintf(&text, ". Cause: %v.", e.Cause)
 	if e.Diagnosis != "" {

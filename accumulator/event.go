@@ -8,7 +8,7 @@ type EventKind uint8
 // The steps. Every batch starts with EventCreated and has exactly one of the last three.
 const (
 	EventCreated  EventKind = iota + 1
-	EventReady              // it stopped lingering
+	EventReady              // it stopped lingering; behind another batch, that is noticed only when it matters
 	EventSent               // it was drained
 	EventRetried            // it went back to its queue
 	EventAcked              // its records were acknowledged

@@ -114,6 +114,7 @@ var errorCodes = func() map[string]int16 {
 			codes[known.Message] = known.Code
 		}
 	}
+	codes["NOT_LEADER_OR_FOLLOWER"] = kerr.NotLeaderForPartition.Code // its name since Kafka 2.6
 	return codes
 }()
 

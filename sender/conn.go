@@ -62,12 +62,12 @@ func (c *conn) run() {
 }
 
 func (c *conn) dial() (err error) {
-	dial := c.sender.cfg.Dial
-	if dial == nil {
-		// With a timeout of its own, a Dialer shares it out among a name's addresses.
-		dial = (&net.Dialer{Timeout: c.sender.cfg.ConnectTimeout}).DialContext
+	if cfg := &c.sender.cfg; cfg.Dial != nil {
+		c.socket, err = cfg.Dial(c.ctx, "tcp", c.handle.Address)
+	} else {
+		c.socket, err = c.sender.dialer.dial(c.ctx, c.handle.Address, cfg.ConnectTimeout)
 	}
-	if c.socket, err = dial(c.ctx, "tcp", c.handle.Address); err != nil {
+	if err != nil {
 		return err
 	}
 	if c.socket == nil {
@@ -86,6 +86,7 @@ func (c *conn) converse() error {
 	if err != nil {
 		return err
 	}
+	c.sender.dialer.worked(c.handle.Address)
 	c.busy.Go(func() { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, c.writeLoop())) })
 	now := c.sender.lock()
 	c.sender.dispatcher.Connected(now, c.handle, versions)

@@ -7,63 +7,72 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/dispatch"
 )
 
-// At most logBurst expiries are logged in each logWindow. One more line counts the rest.
+// At most logBurst expiries, and as many other warnings, are logged in each
+// logWindow. One more line counts the remaining expiries.
 const (
 	logBurst  = 10
 	logWindow = time.Second
 )
 
-// expiryLog writes on a goroutine of its own, so that a slow handler delays nothing.
-type expiryLog struct {
+// An eventLog writes on a goroutine of its own, so that a slow handler delays nothing.
+type eventLog struct {
 	logger                         *slog.Logger
-	queue                          chan *accumulator.DeliveryError
+	expiries                       chan *accumulator.DeliveryError
+	troubles                       chan *dispatch.Trouble
 	skippedBatches, skippedRecords atomic.Int64
+
+	// These belong to run.
+	windowEnd                      <-chan time.Time // nil between windows
+	loggedExpiries, loggedTroubles int
 }
 
-func newExpiryLog(logger *slog.Logger) *expiryLog {
-	return &expiryLog{logger: logger, queue: make(chan *accumulator.DeliveryError, logBurst)}
+func newEventLog(logger *slog.Logger) *eventLog {
+	return &eventLog{
+		logger:   logger,
+		expiries: make(chan *accumulator.DeliveryError, logBurst),
+		troubles: make(chan *dispatch.Trouble, logBurst),
+	}
 }
 
-func (l *expiryLog) add(e *accumulator.DeliveryError) {
+func (l *eventLog) addExpiry(e *accumulator.DeliveryError) {
 	select {
-	case l.queue <- e:
+	case l.expiries <- e:
 	default:
 		l.skip(e)
 	}
 }
 
-func (l *expiryLog) skip(e *accumulator.DeliveryError) {
+func (l *eventLog) addTrouble(t *dispatch.Trouble) {
+	select {
+	case l.troubles <- t:
+	default:
+	}
+}
+
+func (l *eventLog) skip(e *accumulator.DeliveryError) {
 	l.skippedRecords.Add(int64(e.Records))
 	l.skippedBatches.Add(1)
 }
 
-func (l *expiryLog) run(quit <-chan struct{}) {
-	var (
-		windowEnd <-chan time.Time // nil between windows
-		logged    int
-	)
-	handle := func(e *accumulator.DeliveryError) {
-		if windowEnd == nil {
-			windowEnd, logged = time.After(logWindow), 0
-		}
-		if logged++; logged <= logBurst {
-			l.write(e)
-		} else {
-			l.skip(e)
-		}
-	}
+func (l *eventLog) run(quit <-chan struct{}) {
 	for {
 		select {
-		case e := <-l.queue:
-			handle(e)
-		case <-windowEnd:
-			windowEnd = nil
+		case e := <-l.expiries:
+			l.writeExpiry(e)
+		case t := <-l.troubles:
+			l.writeTrouble(t)
+		case <-l.windowEnd:
+			l.windowEnd, l.loggedExpiries, l.loggedTroubles = nil, 0, 0
 			l.writeSkipped()
 		case <-quit:
-			for len(l.queue) > 0 {
-				handle(<-l.queue)
+			for len(l.troubles) > 0 {
+				l.writeTrouble(<-l.troubles)
+			}
+			for len(l.expiries) > 0 {
+				l.writeExpiry(<-l.expiries)
 			}
 			l.writeSkipped()
 			return
@@ -71,16 +80,44 @@ func (l *expiryLog) run(quit <-chan struct{}) {
 	}
 }
 
-func (l *expiryLog) write(e *accumulator.DeliveryError) {
-	l.logger.LogAttrs(context.Background(), slog.LevelWarn, e.Error(),
+// admits counts a line, and reports whether the window has room for it.
+func (l *eventLog) admits(logged *int) bool {
+	if l.windowEnd == nil {
+		l.windowEnd = time.After(logWindow)
+	}
+	*logged++
+	return *logged <= logBurst
+}
+
+func (l *eventLog) writeExpiry(e *accumulator.DeliveryError) {
+	if !l.admits(&l.loggedExpiries) {
+		l.skip(e)
+		return
+	}
+	l.warn(e.Error(),
 		slog.String("topic", e.Topic), slog.Int("partition", int(e.Partition)), slog.Int("records", e.Records),
 		slog.String("cause", e.Cause.String()), slog.Bool("maybe_written", e.MaybeWritten),
 		slog.Int("broker", int(e.Broker)), slog.String("address", e.Address), slog.Int("attempts", e.Attempts))
 }
 
-func (l *expiryLog) writeSkipped() {
+func (l *eventLog) writeTrouble(t *dispatch.Trouble) {
+	if !l.admits(&l.loggedTroubles) {
+		return
+	}
+	attrs := []slog.Attr{slog.String("address", t.Address), slog.Any("error", t.Err)}
+	if t.Topic != "" {
+		attrs = append(attrs, slog.String("topic", t.Topic))
+	}
+	l.warn(t.What, attrs...)
+}
+
+func (l *eventLog) writeSkipped() {
 	if batches := l.skippedBatches.Swap(0); batches > 0 {
-		l.logger.LogAttrs(context.Background(), slog.LevelWarn, "More batches expired than are logged one by one",
+		l.warn("More batches expired than are logged one by one",
 			slog.Int64("batches", batches), slog.Int64("records", l.skippedRecords.Swap(0)))
 	}
+}
+
+func (l *eventLog) warn(message string, attrs ...slog.Attr) {
+	l.logger.LogAttrs(context.Background(), slog.LevelWarn, message, attrs...)
 }

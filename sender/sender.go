@@ -32,9 +32,10 @@ type Sender struct {
 
 	cfg         Config
 	formatter   *kmsg.RequestFormatter
+	dialer      dialer
 	compressors compressors
 	buffers     bufferPool
-	log         *expiryLog // nil without a logger
+	log         *eventLog // nil without a logger
 	callbacks   callbacks
 
 	requests, wireBytes atomic.Int64
@@ -73,7 +74,7 @@ func New(acc *accumulator.Accumulator, cfg Config) (*Sender, error) {
 		return nil, err
 	}
 	if cfg.Logger != nil {
-		s.log = newExpiryLog(cfg.Logger)
+		s.log = newEventLog(cfg.Logger)
 		s.running.Go(func() { s.log.run(s.quit) })
 	}
 	s.callbacks.start(s)
@@ -170,7 +171,9 @@ func (s *Sender) perform(action dispatch.Action) {
 	case action.Kind == dispatch.HangUp && c != nil:
 		c.cancel(nil)
 	case action.Kind == dispatch.ReportExpiry && s.log != nil:
-		s.log.add(action.Expiry)
+		s.log.addExpiry(action.Expiry)
+	case action.Kind == dispatch.ReportTrouble && s.log != nil:
+		s.log.addTrouble(action.Trouble)
 	}
 }
 

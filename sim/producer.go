@@ -105,7 +105,7 @@ func (p *producer) step() {
 		case dispatch.HangUp:
 			c.link.Close()
 			p.doAt(p.now(), func() { c.end(nil) })
-		case dispatch.ReportExpiry:
+		case dispatch.ReportExpiry, dispatch.ReportTrouble:
 		}
 	}
 	p.run.check.memory(p.acc.BufferedBytes())

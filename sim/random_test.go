@@ -57,7 +57,11 @@ func runGuarded(scenario sim.Scenario) (report *sim.Report, err error) {
 }
 
 func asFile(scenario sim.Scenario) string {
-	return fmt.Sprintf("%+v", scenario)
+	file, err := scenario.Marshal()
+	if err != nil {
+		return err.Error()
+	}
+	return string(file)
 }
 
 // totals shows what the schedules reached.
@@ -113,11 +117,15 @@ func TestRandomSchedulesReachEveryOutcome(t *testing.T) {
 	}
 }
 
-func TestOneSeedGivesOneRun(t *testing.T) {
+func TestASchedulesFileReplaysItExactly(t *testing.T) {
 	for seed := range uint64(40) {
-		first, again := play(t, randomScenario(seed)), play(t, randomScenario(seed))
-		if !reflect.DeepEqual(first, again) {
-			t.Fatalf("seed %d gave two different reports", seed)
+		scenario := randomScenario(seed)
+		replay, err := sim.Parse("replay.yaml", []byte(asFile(scenario)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !reflect.DeepEqual(play(t, scenario), play(t, replay)) {
+			t.Fatalf("seed %d gave one report, and its file another", seed)
 		}
 	}
 }

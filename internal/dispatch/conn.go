@@ -52,6 +52,7 @@ type broker struct {
 	lastFault fault
 	reached   bool // whether this address ever completed a handshake
 
+	owesSince     time.Duration // when it was last heard from or first asked, or Never if it owes no answer
 	lastAnswer    time.Duration // to a Produce request; valid once answers > 0
 	answers       int
 	responseTimes [16]time.Duration
@@ -68,8 +69,8 @@ type fault struct {
 
 // throttle tracks a quota (KIP-219). An episode is a series of close pauses.
 type throttle struct {
-	until time.Duration
-	total time.Duration // of the episode
+	since, until time.Duration
+	total        time.Duration // of the episode's pauses
 }
 
 var errTimedOut = errors.New("timed out")
@@ -142,6 +143,9 @@ func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 func (d *Dispatcher) connFailed(b *broker, f fault) {
 	b.failures++
 	b.lastFault = f
+	if powerOfTwo := b.failures&(b.failures-1) == 0; powerOfTwo {
+		d.report(Trouble{What: "A connection failed", Address: b.address, Err: f.err})
+	}
 	if b == &d.control.broker {
 		d.controlFailed()
 		return

@@ -40,7 +40,7 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 	if frozen := d.pause.to - max(d.pause.from, e.Batch.Created()); frozen >= pauseThreshold {
 		late := fmt.Sprintf("A timer fired %v late, so this process was frozen or starved.", rounded(d.pause.to-d.pause.from))
 		if frozen > life/2 || frozen >= life/10 && !f.proven {
-			f.cause, f.text = accumulator.CausePaused, late+" Look for CPU limits, swapping, a suspended machine or a debugger; or raise delivery.timeout.ms above the pause."
+			f.cause, f.text = accumulator.CausePaused, late+" Look for CPU limits, swapping, a suspended machine or a debugger; or raise "+d.limit(e)+" above the pause."
 		} else {
 			f.text += " " + late
 		}
@@ -48,8 +48,24 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 	if e.Err.Stages.Linger > life/2 && !f.proven && f.cause != accumulator.CausePaused {
 		f.text += " The batch spent most of its time lingering: leave more room between linger.ms and delivery.timeout.ms."
 	}
+	if d.limit(e) == legacyLimit {
+		f.text += fmt.Sprintf(" Under expiry.policy legacy the limit is %s, which is %v.", legacyLimit, d.cfg.RequestTimeout)
+	}
+	if e.Batch.Partition() == accumulator.Unassigned {
+		f.text += " Partition -1 means that none could be chosen."
+	}
 	e.Err.Cause, e.Err.Diagnosis = f.cause, f.text
 	e.Err.Err = cmp.Or(f.err, e.Err.Err)
+}
+
+const legacyLimit = "request.timeout.ms"
+
+// limit names the setting that the batch ran into.
+func (d *Dispatcher) limit(e accumulator.Expiry) string {
+	if d.now-e.Batch.Created() < d.timeout {
+		return legacyLimit
+	}
+	return "delivery.timeout.ms"
 }
 
 func (d *Dispatcher) whyNoLeader(t *topic, e accumulator.Expiry) finding {
@@ -70,7 +86,7 @@ func (d *Dispatcher) whyNoLeader(t *topic, e accumulator.Expiry) finding {
 		return finding{accumulator.CauseBrokerError, "The topic's metadata comes with an error. " + adviceFor(t.err), t.err, true}
 	default:
 		return finding{accumulator.CauseNoLeader,
-			"The cluster names no leader for the partition. Bring one of its replicas back, or raise delivery.timeout.ms to outlast the election.",
+			"The cluster names no leader for the partition. Bring one of its replicas back, or raise " + d.limit(e) + " to outlast the election.",
 			kerr.LeaderNotAvailable, true}
 	}
 }
@@ -131,11 +147,11 @@ func (d *Dispatcher) whyNotAcknowledged(p *partition, e accumulator.Expiry, life
 	answering := b.answers > 0 && b.failures == 0 && d.now-b.lastAnswer <= max(life/2, 2*b.responseTime())
 	switch {
 	case b.unreachable():
-		return d.whyUnreachable(b, name)
+		return d.whyUnreachable(b, name, e)
 	case b.throttle.total > 0 && d.now-b.throttle.until < life/2 && b.throttle.total >= life/4:
 		return finding{accumulator.CauseThrottled, fmt.Sprintf(
-			"%s has imposed %v of pauses under a quota. Raise this client's producer_byte_rate, compress, or send less.",
-			name, rounded(b.throttle.total)), nil, true}
+			"%s has imposed %v of pauses under a quota in the last %v: %s Raise this client's producer_byte_rate, compress, or send less.",
+			name, rounded(b.throttle.total-max(b.throttle.until-d.now, 0)), rounded(d.now-b.throttle.since), rates(e, life)), nil, true}
 	case errors.As(p.lastErr, &refusal) && (answering || p.inFlight == 0 && b.failures == 0):
 		return finding{accumulator.CauseBrokerError, fmt.Sprintf("%s keeps answering %s. %s", name, refusal.Message, adviceFor(refusal)), p.lastErr, true}
 	case e.Shed || answering && (e.Acked > 0 || e.Batch.Attempts() == 0 || b.lastAnswer > e.Batch.Created()):
@@ -145,8 +161,8 @@ func (d *Dispatcher) whyNotAcknowledged(p *partition, e accumulator.Expiry, life
 	}
 }
 
-func (d *Dispatcher) whyUnreachable(b *broker, name string) finding {
-	text := name + " cannot be reached. Check that it is up, and the network in between."
+func (d *Dispatcher) whyUnreachable(b *broker, name string, e accumulator.Expiry) finding {
+	text := name + " cannot be reached. Check that it is up, and the network in between; or raise " + d.limit(e) + " to outlast the outage."
 	if !b.reached && b.address != d.control.bootstrap {
 		text = fmt.Sprintf("%s has never been reached, though the bootstrap address %s worked. "+
 			"Check the broker's advertised.listeners; a longer timeout would only delay this error.", name, d.control.bootstrap)
@@ -156,8 +172,8 @@ func (d *Dispatcher) whyUnreachable(b *broker, name string) finding {
 
 func (d *Dispatcher) whySilent(b *broker, name string) finding {
 	text := name + " has not answered"
-	if b.answers > 0 {
-		text += fmt.Sprintf(" for %v", rounded(d.now-b.lastAnswer))
+	if b.owesSince != Never {
+		text += fmt.Sprintf(" for %v", rounded(d.now-b.owesSince))
 	}
 	idle := b.lastFault.idleBefore
 	if b.usable() {
@@ -178,17 +194,25 @@ func (d *Dispatcher) whySilent(b *broker, name string) finding {
 }
 
 func (d *Dispatcher) backlog(b *broker, name string, e accumulator.Expiry, life time.Duration) finding {
-	text := fmt.Sprintf("%s is answering, but too slowly: the partition took in %.0f records/s, and %.0f records/s were acknowledged.",
-		name, float64(e.Arrived)/life.Seconds(), float64(e.Acked)/life.Seconds())
+	text := name + " is answering, but too slowly: " + rates(e, life)
+	if e.Arrived < e.Acked {
+		text = name + " is answering, but has not worked off an earlier burst. In this batch's life " + rates(e, life)
+	}
 	if e.Shed {
 		text += fmt.Sprintf(" The batch was held back, as responses take %v.", rounded(b.responseTime()))
 	}
 	const hotShare = 0.75
 	if e.Share >= hotShare && d.topic(e.Batch.Topic()).count > 1 {
-		text += fmt.Sprintf(" It is a hot partition, with %.0f%% of all buffered bytes: spread the keys.", 100*e.Share)
+		text += fmt.Sprintf(" It is a hot partition, with %.0f%% of all buffered bytes: spread the keys, send less, raise batch.size or compress", 100*e.Share)
+	} else {
+		text += " Send less, raise batch.size, compress or add brokers"
 	}
-	text += " Send less, raise batch.size, compress or add brokers; or lower buffer.memory, so that callers wait instead."
-	return finding{cause: accumulator.CauseBacklog, text: text}
+	return finding{cause: accumulator.CauseBacklog, text: text + "; or lower buffer.memory, so that callers wait instead."}
+}
+
+func rates(e accumulator.Expiry, life time.Duration) string {
+	return fmt.Sprintf("the partition took in %.0f records/s, and %.0f records/s were acknowledged.",
+		float64(e.Arrived)/life.Seconds(), float64(e.Acked)/life.Seconds())
 }
 
 // rejection describes a failure that is no expiry.
@@ -227,4 +251,9 @@ func adviceFor(err error) string {
 	}
 }
 
-func rounded(d time.Duration) time.Duration { return d.Round(time.Millisecond) }
+func rounded(d time.Duration) time.Duration {
+	if d < time.Millisecond {
+		return d.Round(time.Microsecond)
+	}
+	return d.Round(time.Millisecond)
+}

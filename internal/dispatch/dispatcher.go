@@ -35,6 +35,8 @@ const (
 	HangUp
 	// ReportExpiry tells of Expiry, for the log.
 	ReportExpiry
+	// ReportTrouble tells of Trouble, for the log.
+	ReportTrouble
 )
 
 // An Action is one thing for the driver to do. Actions must be done in order.
@@ -43,6 +45,19 @@ type Action struct {
 	Conn    *Conn
 	Request *Request
 	Expiry  *accumulator.DeliveryError
+	Trouble *Trouble
+}
+
+// A Trouble is an error that holds records up, but fails none yet. One that
+// repeats is reported ever more rarely, or only once.
+type Trouble struct {
+	What           string
+	Address, Topic string // the topic may be empty
+	Err            error
+}
+
+func (d *Dispatcher) report(t Trouble) {
+	d.actions = append(d.actions, Action{Kind: ReportTrouble, Trouble: &t})
 }
 
 // A Dispatcher moves the batches of one accumulator to one cluster.

@@ -52,6 +52,9 @@ func (d *Dispatcher) askAgain(asked *kmsg.MetadataRequest) {
 	}
 }
 
+// toleratedStaleAnswers is how often in a row a broker may have no news before another is asked.
+const toleratedStaleAnswers = 3
+
 // learn applies a Metadata response.
 func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 	if err := checkMetadata(resp); err != nil {
@@ -98,18 +101,22 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 			d.tendStranded(t)
 		}
 	}
-	const tolerated = 3
-	if c.fruitless > 0 && c.fruitless%tolerated == 0 {
+	if c.fruitless > 0 && c.fruitless%toleratedStaleAnswers == 0 {
 		d.askElsewhere()
 	}
 	return nil
 }
+
+const maxHostLength = 255
 
 // checkMetadata rejects what would otherwise size or index something.
 func checkMetadata(resp *kmsg.MetadataResponse) error {
 	for i := range resp.Brokers {
 		if id := resp.Brokers[i].NodeID; id < 0 {
 			return fmt.Errorf("it lists a broker with ID %d", id)
+		}
+		if n := len(resp.Brokers[i].Host); n > maxHostLength {
+			return fmt.Errorf("it lists a broker whose host name has %d bytes", n)
 		}
 	}
 	for i := range resp.Topics {
@@ -133,9 +140,10 @@ func (d *Dispatcher) unlistBrokers() {
 func (d *Dispatcher) locate(id int32, address string) {
 	b := d.brokers[id]
 	if b == nil {
-		b = &broker{id: id}
+		b = &broker{id: id, owesSince: Never}
 		d.brokers[id] = b
 		d.brokerList = append(d.brokerList, b)
+		d.describePath(b) // so that the others leave it a share of the memory
 	}
 	b.listed = true
 	if b.address != address {
@@ -146,11 +154,15 @@ func (d *Dispatcher) locate(id int32, address string) {
 
 // learnTopic reports whether the partitions or their leaders changed.
 func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (changed bool) {
+	earlier := t.err
 	t.answered, t.answeredAt, t.err = true, d.now, nil
 	if news.ErrorCode != 0 || len(news.Partitions) == 0 {
 		t.err = kerr.LeaderNotAvailable
 		if news.ErrorCode != 0 {
 			t.err = brokerError(news.ErrorCode, nil)
+		}
+		if !errors.Is(t.err, earlier) {
+			d.report(Trouble{What: "A topic has no metadata", Address: d.control.address, Topic: t.name, Err: t.err})
 		}
 		if errors.Is(t.err, kerr.UnknownTopicOrPartition) {
 			// It is gone, or this broker lags. Either way its records wait.
@@ -174,8 +186,7 @@ func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (cha
 	for i := range news.Partitions {
 		about := &news.Partitions[i]
 		p := t.partitions[about.Partition]
-		if about.LeaderEpoch < 0 || about.LeaderEpoch >= p.leaderEpoch {
-			p.leaderEpoch = max(p.leaderEpoch, about.LeaderEpoch)
+		if p.believes(about.LeaderEpoch) {
 			changed = d.lead(p, d.brokers[about.Leader]) || changed
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/wire"
 )
@@ -33,6 +31,7 @@ type partition struct {
 	leader      *broker // nil if not known
 	leaderEpoch int32
 	gate        accumulator.Gate
+	staleNews   uint8 // answers in a row with a lower leaderEpoch
 
 	confirmed bool // the leader acknowledged the last batch, so others may be pipelined
 	broken    bool // a sequence was given up
@@ -260,27 +259,4 @@ func (d *Dispatcher) mayPipeline(p *partition) bool {
 		}
 	}
 	return mayNumber
-}
-
-// lead sets the partition's leader, and reports whether that is a change.
-func (d *Dispatcher) lead(p *partition, leader *broker) bool {
-	if leader == p.leader {
-		return false
-	}
-	p.leader, p.confirmed = leader, !d.cfg.Idempotence && p.inFlight == 0
-	d.setGate(p)
-	if leader == nil {
-		p.queue.Route(d.now, accumulator.NoDestination)
-	} else {
-		p.queue.Route(d.now, leader.id)
-	}
-	return true
-}
-
-// followHint takes the new leader from a refusal (KIP-951).
-func (d *Dispatcher) followHint(p *partition, hint *kmsg.ProduceResponseTopicPartitionCurrentLeader) {
-	if leader := d.brokers[hint.LeaderID]; leader != nil && hint.LeaderEpoch > p.leaderEpoch && int(p.queue.Partition()) < p.topic.count {
-		p.leaderEpoch = hint.LeaderEpoch
-		d.lead(p, leader)
-	}
 }

@@ -57,7 +57,7 @@ func (d *Dispatcher) send(b *broker, r *Request) {
 	if len(c.requests) == 0 {
 		c.idleBefore = d.now - c.lastActive
 	}
-	r.sentAt = d.now
+	r.sentAt, b.owesSince = d.now, min(b.owesSince, d.now)
 	c.requests = append(c.requests, r)
 	d.actions = append(d.actions, Action{Kind: Send, Conn: c, Request: r})
 	d.setTimer(b)

@@ -52,6 +52,9 @@ func (d *Dispatcher) complete(c *Conn) {
 	c.requests = slices.Delete(c.requests, 0, 1)
 	c.lastActive, c.idleBefore, c.proven = d.now, 0, true
 	c.broker.failures, c.broker.lastFault = 0, fault{}
+	if c.broker.owesSince = d.now; len(c.requests) == 0 {
+		c.broker.owesSince = Never
+	}
 	d.setTimer(c.broker)
 	d.describePath(c.broker)
 }
@@ -80,9 +83,9 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 		return err
 	}
 	b.noteAnswer(d.now, r)
-	d.noteThrottle(b, resp)
+	d.noteThrottle(b, r, resp)
 	for i := range resp.Brokers {
-		if hint := &resp.Brokers[i]; hint.NodeID >= 0 {
+		if hint := &resp.Brokers[i]; hint.NodeID >= 0 && len(hint.Host) <= maxHostLength {
 			d.locate(hint.NodeID, advertised(hint.Host, hint.Port))
 		}
 	}
@@ -92,6 +95,9 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 			d.followHint(a.partition, &answers[i].CurrentLeader)
 			d.refresh(a.partition.topic)
 		}
+		if ans.verdict == retriable && a.partition.lastErr == nil {
+			d.report(Trouble{What: "A broker refused a batch for now", Address: b.address, Topic: a.partition.topic.name, Err: ans.err})
+		}
 		d.conclude(a.partition, a.batch, &ans)
 	}
 	clear(answers)
@@ -99,7 +105,7 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 	return nil
 }
 
-func (d *Dispatcher) noteThrottle(b *broker, resp *kmsg.ProduceResponse) {
+func (d *Dispatcher) noteThrottle(b *broker, r *Request, resp *kmsg.ProduceResponse) {
 	millis, clientWaits := resp.Throttle()
 	if millis <= 0 {
 		return
@@ -109,6 +115,9 @@ func (d *Dispatcher) noteThrottle(b *broker, resp *kmsg.ProduceResponse) {
 	t := &b.throttle
 	if d.now-t.until > d.timeout/2 {
 		t.total = 0
+	}
+	if t.total == 0 {
+		t.since = r.sentAt
 	}
 	if clientWaits {
 		t.total += max(d.now+pause-max(t.until, d.now), 0)
