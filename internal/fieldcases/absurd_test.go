@@ -105,7 +105,9 @@ func TestAbsurdProducerIDIsNotUsed(t *testing.T) {
 	play(t, layout{}, func(s *scene) {
 		s.divert(kmsg.InitProducerID, editing(func(r *kmsg.InitProducerIDResponse) { r.ProducerID = -9 }))
 		c := s.client("delivery.timeout.ms=5000")
-		wantText(s.T, c.send(to(0)).wantFailed(weir.CauseBrokerError, notWritten), "producer ID -9")
+		k := c.send(to(0))
+		k.wantFailed(weir.CauseBrokerError, notWritten)
+		wantText(s.T, k.failure(), "producer ID -9")
 		s.probe.Divert(nil)
 		c.warmUp(1)
 	})

@@ -65,6 +65,7 @@ func retained(t *testing.T, brokers int, settings []string, use func(*testing.T,
 func TestAllocIgnoredResultsCostNeitherProgressNorMemory(t *testing.T) {
 	const records = 2_000_000
 	held := retained(t, 1, []string{"buffer.memory=1048576"}, func(t *testing.T, _ *weirtest.Cluster, p *weir.Producer) {
+		t.Helper()
 		for range records {
 			if err := p.Produce(t.Context(), weir.Record{Topic: topic}, nil); err != nil {
 				t.Fatal(err)
@@ -87,6 +88,7 @@ func TestAllocMemoryDoesNotGrowWithTheTopicsEverSeen(t *testing.T) {
 			after := func(rounds int) int {
 				settings := []string{"metadata.max.idle.ms=2000", "delivery.timeout.ms=1000"}
 				return retained(t, 1, settings, func(t *testing.T, cluster *weirtest.Cluster, p *weir.Producer) {
+					t.Helper()
 					for round := range rounds {
 						records := make([]weir.Record, atOnce)
 						for i := range records {
@@ -147,6 +149,7 @@ func TestAllocEncodersFollowTheRealConcurrencyUpToACap(t *testing.T) {
 	})
 
 	inTurn := retained(t, 1, settings, func(t *testing.T, _ *weirtest.Cluster, p *weir.Producer) {
+		t.Helper()
 		send := func() {
 			for range 2 * cores {
 				_, err := p.ProduceSync(t.Context(), sized(0, 500))
@@ -161,6 +164,7 @@ func TestAllocEncodersFollowTheRealConcurrencyUpToACap(t *testing.T) {
 		}
 	})
 	atOnce := retained(t, brokers, settings, func(t *testing.T, cluster *weirtest.Cluster, p *weir.Producer) {
+		t.Helper()
 		cluster.Inject(fault.Slow(time.Millisecond))
 		for range 3 {
 			for partition := range brokers {

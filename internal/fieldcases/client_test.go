@@ -176,9 +176,9 @@ const (
 	maybeWritten = true
 )
 
-func (k *ticket) wantFailed(cause weir.Cause, written bool) *weir.DeliveryError {
+func (k *ticket) wantFailed(cause weir.Cause, written bool, matches ...error) {
 	k.t.Helper()
-	return wantFailure(k.t, k.failure(), cause, written)
+	wantFailure(k.t, k.failure(), cause, written, matches...)
 }
 
 type tickets []*ticket
@@ -208,13 +208,13 @@ func (ks tickets) failures() []*weir.DeliveryError {
 	return failures
 }
 
-func wantFailure(t *testing.T, err error, cause weir.Cause, written bool) *weir.DeliveryError {
+func wantFailure(t *testing.T, err error, cause weir.Cause, written bool, matches ...error) {
 	t.Helper()
 	failure, ok := errors.AsType[*weir.DeliveryError](err)
 	if !ok || failure.Cause != cause || failure.MaybeWritten != written {
 		t.Fatalf("want cause %v and MaybeWritten %v, got: %v", cause, written, err)
 	}
-	return failure
+	wantIs(t, err, matches...)
 }
 
 func wantIs(t *testing.T, err error, targets ...error) {

@@ -58,8 +58,8 @@ func TestRetriableErrorIsOutlastedOrReported(t *testing.T) {
 			}
 
 			s.Inject(fault.Error(code.Message))
-			wantIs(s.T, c.send(to(0)).wantFailed(weir.CauseBrokerError, want.written), code, weir.ErrExpired)
-			wantIs(s.T, s.client("retries=2").send(to(0)).wantFailed(weir.CauseRejected, want.written), code)
+			c.send(to(0)).wantFailed(weir.CauseBrokerError, want.written, code, weir.ErrExpired)
+			s.client("retries=2").send(to(0)).wantFailed(weir.CauseRejected, want.written, code)
 			s.Inject(fault.Heal())
 			c.warmUp(1)
 		})
@@ -75,7 +75,7 @@ func TestFinalErrorFailsOneBatchAndThePartitionGoesOn(t *testing.T) {
 				s.Inject(fault.Slow(10 * time.Millisecond))
 				s.probe.DivertNext(1, kmsg.Produce, refusing(code))
 				sent := c.stream(8, time.Millisecond, roundRobin(1, 0))
-				if wantIs(s.T, sent[0].wantFailed(weir.CauseRejected, written), code); sent[0].took() != 10*time.Millisecond {
+				if sent[0].wantFailed(weir.CauseRejected, written, code); sent[0].took() != 10*time.Millisecond {
 					s.Errorf("it failed after %v, want the first answer to count", sent[0].took())
 				}
 				sent[1:].wantDeliveredWithin(time.Second) // four were in flight behind it
@@ -118,7 +118,7 @@ func TestSequenceErrorIsMendedByANewEpoch(t *testing.T) {
 			c.stream(8, time.Millisecond, roundRobin(1, 0)).wantDeliveredWithin(time.Second)
 
 			s.Inject(fault.Error(code.Message))
-			wantIs(s.T, c.send(to(0)).wantFailed(weir.CauseBrokerError, notWritten), code)
+			c.send(to(0)).wantFailed(weir.CauseBrokerError, notWritten, code)
 			s.Inject(fault.Heal())
 			c.warmUp(1)
 		})
@@ -146,7 +146,9 @@ func TestUnknownErrorCodeIsGivenByNumberAndLeavesDoubt(t *testing.T) {
 	play(t, layout{}, func(s *scene) {
 		s.probe.DivertNext(1, kmsg.Produce, editing(answeringWith(31000)))
 		c := s.client()
-		wantText(s.T, c.send(to(0)).wantFailed(weir.CauseRejected, maybeWritten), "31000")
+		k := c.send(to(0))
+		k.wantFailed(weir.CauseRejected, maybeWritten)
+		wantText(s.T, k.failure(), "31000")
 		c.warmUp(1)
 	})
 }

@@ -20,7 +20,7 @@ func TestChosenCodecIsOnTheWireOrThereIsAnError(t *testing.T) {
 				}))
 				k := s.client("compression.type=" + codec).send(sized(0, 1000))
 				if codec == "zstd" && highest < firstWithZstd {
-					wantIs(s.T, k.wantFailed(weir.CauseRejected, notWritten), kerr.UnsupportedCompressionType)
+					k.wantFailed(weir.CauseRejected, notWritten, kerr.UnsupportedCompressionType)
 					wantText(s.T, k.failure(), "zstd", "v7")
 					return
 				}

@@ -2,6 +2,7 @@ package fieldcases
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"syscall"
 	"testing"
@@ -20,9 +21,8 @@ func TestUnreachableAdvertisedAddressIsNamedBesideTheBootstrapThatWorked(t *test
 		c := s.client("delivery.timeout.ms=2000", "bootstrap.servers="+s.Addrs()[0])
 		lost, other := c.send(to(1)), c.send(to(0))
 
-		failure := lost.wantFailed(weir.CauseUnreachable, notWritten)
-		wantIs(s.T, failure, weir.ErrExpired, syscall.ECONNREFUSED)
-		wantText(s.T, failure, "Broker 1", "wrong-1.invalid:9092", s.Addrs()[0], "advertised.listeners")
+		lost.wantFailed(weir.CauseUnreachable, notWritten, weir.ErrExpired, syscall.ECONNREFUSED)
+		wantText(s.T, lost.failure(), "Broker 1", "wrong-1.invalid:9092", s.Addrs()[0], "advertised.listeners")
 		if lost.took() != 2*time.Second {
 			s.Errorf("it expired after %v", lost.took())
 		}
@@ -40,8 +40,9 @@ func TestExpiryCarriesTheBrokersLastErrorAndTheAttempts(t *testing.T) {
 	} {
 		playAs(t, code.Message, layout{}, func(s *scene) {
 			s.Inject(fault.Error(code.Message))
-			failure := s.client("delivery.timeout.ms=5000").send(to(0)).wantFailed(weir.CauseBrokerError, written)
-			wantIs(s.T, failure, weir.ErrExpired, code)
+			k := s.client("delivery.timeout.ms=5000").send(to(0))
+			k.wantFailed(weir.CauseBrokerError, written, weir.ErrExpired, code)
+			failure, _ := errors.AsType[*weir.DeliveryError](k.failure())
 			attempts := len(s.probe.Requests(kmsg.Produce))
 			wantText(s.T, failure, fmt.Sprintf("(%d attempt", attempts), "min.insync.replicas")
 			if attempts < 5 || failure.Attempts != attempts {
@@ -59,7 +60,7 @@ func TestCallerReturnsOnTimeThoughItsRequestIsInFlight(t *testing.T) {
 			s.Inject(f)
 			wantTakes(s.T, time.Second, func() {
 				_, err := c.ProduceSync(c.within(time.Second), to(0))
-				wantIs(s.T, wantFailure(s.T, err, weir.CauseCanceled, maybeWritten), context.DeadlineExceeded)
+				wantFailure(s.T, err, weir.CauseCanceled, maybeWritten, context.DeadlineExceeded)
 			})
 			s.Inject(fault.Refuse())
 			wantTakes(s.T, 9*time.Second, func() { _ = c.Flush(s.Context()) }) // only the time matters
@@ -141,7 +142,8 @@ func TestSilentlyDroppedConnectionCostsOneRequestTimeout(t *testing.T) {
 		afterIdling(s, "request.timeout.ms=5000").wantDeliveredWithin(5500 * time.Millisecond)
 	})
 	playAs(t, "without", layout{}, func(s *scene) {
-		failure := afterIdling(s, "delivery.timeout.ms=5000").wantFailed(weir.CauseNoResponse, maybeWritten)
-		wantText(s.T, failure, "idle for 4m10", "connections.max.idle.ms")
+		k := afterIdling(s, "delivery.timeout.ms=5000")
+		k.wantFailed(weir.CauseNoResponse, maybeWritten)
+		wantText(s.T, k.failure(), "idle for 4m10", "connections.max.idle.ms")
 	})
 }

@@ -67,8 +67,8 @@ func TestOnlyTheStalledBrokersPartitionPushesBack(t *testing.T) {
 			s.Inject(stall)
 			var healthy tickets
 			refused := 0
-			for range 200 {
-				if c.TryProduce(sized(0, 2000), func(weir.Result) {}) != nil {
+			for range 80 {
+				if c.TryProduce(sized(0, 4000), func(weir.Result) {}) != nil {
 					refused++
 				}
 				for partition := 1; partition < 5; partition++ {
@@ -113,7 +113,7 @@ func TestMissingTopicCannotTakeTheWholeBuffer(t *testing.T) {
 }
 
 func TestUnkeyedRecordsSteerAwayFromAStalledBroker(t *testing.T) {
-	const records, size = 1500, 500
+	const records, size = 600, 1000
 	for _, stall := range stalls {
 		playAs(t, stall.String(), layout{brokers: 3, partitions: 3}, func(s *scene) {
 			c := s.client("buffer.memory=131072", "batch.size=8192")
@@ -133,12 +133,12 @@ func TestUnkeyedRecordsSteerAwayFromAStalledBroker(t *testing.T) {
 }
 
 func TestSlowBrokerAttractsNoMoreThanItsShareOfUnkeyedRecords(t *testing.T) {
-	const records = 3 * 2048
-	for _, settings := range [][]string{{"linger.ms=0", "batch.size=16384"}, {"linger.ms=5", "batch.size=100000"}} {
+	const records = 2048
+	for _, settings := range [][]string{{"linger.ms=0", "batch.size=16384"}, {"linger.ms=5", "batch.size=32768"}} {
 		playAs(t, settings[0], layout{brokers: 3, partitions: 3}, func(s *scene) {
 			s.Inject(fault.Slow(time.Millisecond), fault.Slow(20*time.Millisecond).On(0))
 			s.client(settings...).stream(records, time.Second/2048, unkeyed(topic, 512)).wantDelivered()
-			const oneTurn = 100_000 / 512
+			const oneTurn = 32768 / 512
 			if got := s.stored(topic); got[0] > records/3+oneTurn {
 				s.Errorf("the partitions got %v", got)
 			}

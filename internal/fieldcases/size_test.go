@@ -35,7 +35,7 @@ func TestSplittingFailsOnlyTheRecordThatIsTooLarge(t *testing.T) {
 				})
 				c.flush()
 				s.wantStored(records - 1)
-				wantIs(s.T, sent[large].wantFailed(weir.CauseRejected, notWritten), weir.ErrRecordTooLarge, kerr.MessageTooLarge)
+				sent[large].wantFailed(weir.CauseRejected, notWritten, weir.ErrRecordTooLarge, kerr.MessageTooLarge)
 				for i, k := range slices.Delete(sent, large, large+1) {
 					if offset := k.wantDelivered().Offset; offset != int64(i) {
 						s.Fatalf("record %d is at offset %d", i, offset)
@@ -54,7 +54,7 @@ func TestSplittingEndsEvenIfNothingFits(t *testing.T) {
 	play(t, layout{}, func(s *scene) {
 		s.Inject(fault.Error(kerr.MessageTooLarge.Message))
 		for _, k := range s.client("retries=1").stream(records, 0, roundRobin(1, 0)) {
-			wantIs(s.T, k.wantFailed(weir.CauseRejected, notWritten), weir.ErrRecordTooLarge)
+			k.wantFailed(weir.CauseRejected, notWritten, weir.ErrRecordTooLarge)
 		}
 		if requests := len(s.probe.Requests(kmsg.Produce)); requests >= 2*records {
 			s.Errorf("it took %d requests", requests)
@@ -108,7 +108,7 @@ func TestOnlyTheRecordsThatTheBrokerNamesFail(t *testing.T) {
 				c := s.client()
 				for i, k := range c.stream(5, 0, roundRobin(1, 0)) {
 					if slices.Contains(tc.failing, int32(i)) {
-						wantIs(s.T, k.wantFailed(weir.CauseRejected, notWritten), code)
+						k.wantFailed(weir.CauseRejected, notWritten, code)
 					} else {
 						k.wantDelivered()
 					}

@@ -24,9 +24,8 @@ func TestMissingTopicFailsAfterTheChosenWaitAndHoldsUpNoOther(t *testing.T) {
 			c.stream(10, 100*time.Millisecond, roundRobin(1, 0)).wantDeliveredWithin(5 * time.Millisecond)
 			c.send(in("unseen")).wantDeliveredWithin(5 * time.Millisecond)
 
-			failure := missing.wantFailed(weir.CauseUnknownTopic, notWritten)
-			wantIs(s.T, failure, kerr.UnknownTopicOrPartition)
-			wantText(s.T, failure, `"missing"`, "allow.auto.create.topics")
+			missing.wantFailed(weir.CauseUnknownTopic, notWritten, kerr.UnknownTopicOrPartition)
+			wantText(s.T, missing.failure(), `"missing"`, "allow.auto.create.topics")
 			if missing.took() != wait {
 				s.Errorf("it failed after %v, want %v", missing.took(), wait)
 			}

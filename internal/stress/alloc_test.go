@@ -28,56 +28,88 @@ const (
 // An outage is a way for records to pile up.
 type outage struct {
 	name          string
-	fault         fault.Fault
 	knowsMetadata bool
+	first, later  fault.Fault // until the buffer is full, and from then on
 }
 
-var outages = []outage{
-	{"down before metadata", fault.Refuse(), false},
-	{"down", fault.Refuse(), true},
-	{"retriable error", fault.Error("REQUEST_TIMED_OUT"), true},
-}
+var (
+	down     = fault.Refuse()
+	retrying = fault.Error("REQUEST_TIMED_OUT")
+	outages  = []outage{
+		{"down before metadata", false, down, down},
+		{"down", true, down, down},
+		{"retriable error", true, retrying, retrying},
+		{"metadata comes late", false, down, retrying},
+	}
+)
 
 // A load makes the nth record and its callback.
 type load struct {
 	name   string
-	slow   bool
-	record func(n uint64, results *uint64) (weir.Record, func(weir.Result))
+	record func(n uint64, sum *uint64) (weir.Record, func(weir.Result))
 }
 
 var zeros = make([]byte, mib)
 
 func ofSize(size int) load {
-	return load{fmt.Sprintf("%d bytes", size), size == 0, func(uint64, *uint64) (weir.Record, func(weir.Result)) {
+	return load{fmt.Sprintf("%d bytes", size), func(uint64, *uint64) (weir.Record, func(weir.Result)) {
 		return weir.Record{Value: zeros[:size]}, ignore
 	}}
 }
 
 func ignore(weir.Result) {}
 
-var loads = []load{
-	ofSize(0), ofSize(1000), ofSize(66_000), ofSize(1_000_000),
-	{"a tag each", true, func(n uint64, _ *uint64) (weir.Record, func(weir.Result)) {
-		return weir.Record{Tag: n * n}, ignore // steps that differ cannot be stored as a run
-	}},
+var (
+	empty, large = ofSize(0), ofSize(1_000_000)
+	// Tags in even steps are stored as a run, until keys scatter them over partitions.
+	numbered = load{"numbered with keys", func(n uint64, _ *uint64) (weir.Record, func(weir.Result)) {
+		return weir.Record{Key: []byte{byte(n)}, Tag: n}, ignore
+	}}
+	tagged = load{"a tag each", func(n uint64, _ *uint64) (weir.Record, func(weir.Result)) {
+		return weir.Record{Tag: n * n}, ignore
+	}}
 	// The smallest closure that can tell records apart. What a larger one holds is the application's.
-	{"a closure each", false, func(n uint64, sum *uint64) (weir.Record, func(weir.Result)) {
+	closures = load{"a closure each", func(n uint64, sum *uint64) (weir.Record, func(weir.Result)) {
 		return weir.Record{}, func(weir.Result) { *sum += n }
-	}},
+	}}
+	loads = []load{empty, ofSize(1000), ofSize(66_000), large, numbered, tagged, closures}
+)
+
+type heapCase struct {
+	buffer int
+	outage outage
+	load   load
+}
+
+func heapCases() []heapCase {
+	if !*everyHeapCase {
+		return []heapCase{
+			{defaultBuffer, outages[0], tagged},
+			{defaultBuffer, outages[1], empty},
+			{defaultBuffer, outages[2], closures},
+			{defaultBuffer, outages[2], large},
+			{defaultBuffer, outages[3], numbered},
+			{defaultBuffer, outages[3], large},
+			{10 * defaultBuffer, outages[0], large},
+			{10 * defaultBuffer, outages[1], closures},
+		}
+	}
+	var cases []heapCase
+	for _, buffer := range []int{defaultBuffer, 10 * defaultBuffer} {
+		for _, o := range outages {
+			for _, l := range loads {
+				cases = append(cases, heapCase{buffer, o, l})
+			}
+		}
+	}
+	return cases
 }
 
 func TestAllocHeapStaysWithinItsBoundInAnOutage(t *testing.T) {
-	for _, buffer := range []int{defaultBuffer, 10 * defaultBuffer} {
-		for i, o := range outages {
-			for j, l := range loads {
-				// By default each load meets one outage, and the slowest to fill it skip the large buffer.
-				if *everyHeapCase || j%len(outages) == i && (buffer == defaultBuffer || !l.slow) {
-					t.Run(fmt.Sprintf("%d MiB/%s/%s", buffer/mib, o.name, l.name), func(t *testing.T) {
-						synctest.Test(t, func(t *testing.T) { flood(t, buffer, o, l) })
-					})
-				}
-			}
-		}
+	for _, c := range heapCases() {
+		t.Run(fmt.Sprintf("%d MiB/%s/%s", c.buffer/mib, c.outage.name, c.load.name), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { flood(t, c.buffer, c.outage, c.load) })
+		})
 	}
 }
 
@@ -111,7 +143,7 @@ func flood(t *testing.T, buffer int, o outage, l load) {
 			t.Fatal(err)
 		}
 	}
-	cluster.Inject(o.fault)
+	cluster.Inject(o.first)
 
 	// One record of each fill measures the heap while its neighbours are failing.
 	inCallback := make(chan int, 2)
@@ -128,6 +160,8 @@ func flood(t *testing.T, buffer int, o outage, l load) {
 		if held := p.Stats().BufferedBytes; !errors.Is(err, weir.ErrBufferFull) || held < buffer*3/4 {
 			t.Fatalf("with %d bytes buffered: %v", held, err)
 		}
+		synctest.Wait() // so that nothing slips through between the faults
+		cluster.Inject(fault.Heal(), o.later)
 		time.Sleep(cfg.DeliveryTimeout - time.Millisecond)
 		synctest.Wait()
 		peak = max(peak, liveHeap())

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"sync"
@@ -72,8 +73,8 @@ type round struct {
 	producer *weirtest.Producer
 	scissors scissors
 
-	closeAt   int64 // the call from which on callers and callbacks may close the producer
-	impatient bool  // deadlines are short, so records that can only expire do not hold the round up
+	closeAt   atomic.Int64 // the call from which on callers and callbacks may close the producer
+	impatient bool         // deadlines are short, so records that can only expire do not hold the round up
 	calls     atomic.Int64
 	numbers   atomic.Int64
 	owed      atomic.Int64 // callbacks, for the records that were accepted
@@ -105,7 +106,7 @@ func newRound(t *testing.T, seed uint64) *round {
 	}
 	r.cluster.LimitBatchSize(topics[1], 8000) // so that batches are split
 	random := r.random(settingsStream)
-	r.closeAt = pick[int64](random, callers*callsEach*3/4, 1<<62)
+	r.closeAt.Store(pick[int64](random, callers*callsEach*3/4, math.MaxInt64))
 	r.inCallback = caller{round: r, random: r.random(callbackStream)}
 	r.scissors.random = r.random(cutStream)
 	cfg := settings(random, r.cluster.Config())
@@ -175,6 +176,7 @@ func (r *round) run() totals {
 		r.wantEveryPartitionToWork()
 	}
 
+	r.closeAt.Store(0)
 	r.expect("Close", r.producer.Close(r.t.Context()), unobserved, is(weir.ErrClosed))
 	stats := r.producer.Stats()
 	if owed := r.owed.Load(); owed != 0 || stats.BufferedBytes != 0 {
@@ -184,7 +186,7 @@ func (r *round) run() totals {
 	return totals{1, stats.Delivered, stats.Failed, stats.Retries, r.scissors.cuts.Load(), r.nested}
 }
 
-func (r *round) mayClose() bool { return r.calls.Load() >= r.closeAt }
+func (r *round) mayClose() bool { return r.calls.Load() >= r.closeAt.Load() }
 
 // breakThings adds the faults of brokers to those of connections.
 func (r *round) breakThings(ctx context.Context) {
