@@ -1,6 +1,7 @@
 package accumulator
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -163,6 +164,18 @@ func (a *Accumulator) Forget(now time.Duration, topic string, idle time.Duration
 		delete(a.topics, topic)
 	}
 	return 0, true
+}
+
+// ForgetDestination drops what is known of a destination, to which no queue may
+// be routed any more. Naming it again starts it afresh.
+func (a *Accumulator) ForgetDestination(destination int32) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if d := a.destinations[destination]; d != nil && d != &a.unrouted && d.held == 0 && d.waiters.Empty() {
+		delete(a.destinations, destination)
+		i := slices.Index(a.inOrder, d)
+		a.inOrder = slices.Delete(a.inOrder, i, i+1)
+	}
 }
 
 // Stats counts what an accumulator has done.

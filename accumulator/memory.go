@@ -23,7 +23,8 @@ const (
 	minReceipts = 4
 
 	batchCost   = int(unsafe.Sizeof(Batch{}))
-	receiptCost = int(unsafe.Sizeof(receipt{}))
+	receiptCost = int(unsafe.Sizeof(receipt{})) + closureCost
+	closureCost = 16 // the least that a callback made for one record keeps alive
 
 	// shareFactor caps a destination at this many times the free memory. One
 	// that stalls thus stops at 4/5 of the buffer, and the others keep flowing.
@@ -43,10 +44,11 @@ type need struct {
 	fullChunks int // of maxChunk bytes
 	lastChunk  int // its size, or 0
 	receipts   int // the number to add room for
+	reserve    int // bytes that are counted now, and needed later
 }
 
 func (n need) total() int {
-	total := n.fullChunks*maxChunk + n.lastChunk + n.receipts*receiptCost
+	total := n.fullChunks*maxChunk + n.lastChunk + n.receipts*receiptCost + n.reserve
 	if n.batch {
 		total += batchCost
 	}
@@ -56,6 +58,10 @@ func (n need) total() int {
 // plan works out what b, or a new batch if b is nil, needs for a record of this size.
 func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 	n := need{batch: b == nil}
+	if q.partition == Unassigned {
+		// Scattered over partitions, it may need a receipt of its own, in a slice that doubles.
+		n.reserve = 2 * receiptCost
+	}
 	// A batch starts at about the size of the last, and doubles from there.
 	missing, wish := size, q.lastSize
 	if b != nil {
@@ -148,14 +154,16 @@ func (a *Accumulator) dismiss(w *Waiter) {
 // admit decides whether a record for d may take this much memory. If not, it
 // lines w up and starts the batches moving that are in the way.
 func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
+	if w != nil && w.dest != d {
+		a.dismiss(w)
+	}
 	first := d.waiters.Front()
 	if need == 0 || (first == nil || first == w) && a.affords(d, need) {
 		return true
 	}
 	if w != nil {
 		w.need = need
-		if w.dest != d {
-			a.dismiss(w)
+		if w.dest == nil {
 			a.tickets++
 			w.dest, w.ticket = d, a.tickets
 			d.waiters.PushBack(&w.node, w)

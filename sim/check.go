@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/agenda"
 	"github.com/weir/weir/internal/contract"
 	"github.com/weir/weir/sender"
 	"github.com/weir/weir/sim/internal/model"
@@ -29,6 +30,7 @@ type checker struct {
 
 	liveBatches  int
 	repacked     bool
+	emptySince   time.Duration
 	largestFirst int // the most memory that a record took of an empty buffer
 }
 
@@ -151,8 +153,17 @@ func (c *checker) memory(held int) {
 	if held > bound {
 		c.violate("the buffer holds %d bytes, and its bound is %d", held, bound)
 	}
-	if held == 0 {
-		c.liveBatches, c.repacked = 0, false
+	if held > 0 {
+		c.emptySince = agenda.Never
+	} else {
+		c.liveBatches, c.repacked, c.emptySince = 0, false, min(c.emptySince, c.run.producer.uptime())
+	}
+}
+
+// stillWaiting checks that no caller has slept through an empty buffer.
+func (c *checker) stillWaiting() {
+	if c.emptySince < c.run.producer.uptime() {
+		c.violate("a caller still waits for memory, though the buffer is empty")
 	}
 }
 

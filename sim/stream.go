@@ -65,7 +65,11 @@ func (s *stream) resume() {
 }
 
 func (s *stream) retry() {
-	if s.blocked && s.produce() {
+	if !s.blocked {
+		return
+	}
+	s.run.check.stillWaiting()
+	if s.produce() {
 		s.resume()
 	}
 }

@@ -44,6 +44,7 @@ type broker struct {
 	id      int32
 	address string
 	listed  bool // in the latest metadata
+	leads   int  // partitions
 	conn    *Conn
 	timer   agenda.Entry[broker]
 

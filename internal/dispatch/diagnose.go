@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/wire"
 )
 
 // A finding is a cause, with its evidence and what to change.
@@ -108,6 +109,9 @@ func (d *Dispatcher) whyNoIdentity() finding {
 
 func (d *Dispatcher) whyNoControl(missing string) finding {
 	c := &d.control
+	if c.talksNonsense() {
+		return c.whyNonsense(accumulator.CauseUnreachable, c.address)
+	}
 	if c.silent() {
 		return finding{accumulator.CauseNoResponse, fmt.Sprintf(
 			"%s accepted a connection, but has not given %s. Check that it is a healthy Kafka broker.", c.address, missing),
@@ -121,6 +125,12 @@ func (d *Dispatcher) whyNoControl(missing string) finding {
 	return finding{accumulator.CauseUnreachable, fmt.Sprintf(
 		"No broker could be reached for %s (bootstrap.servers: %s). Check the addresses, and that the brokers are up.", missing, addresses),
 		c.lastFault.err, c.lastFault.err != nil}
+}
+
+func (b *broker) talksNonsense() bool { return errors.Is(b.lastFault.err, wire.ErrBadResponse) }
+
+func (b *broker) whyNonsense(cause accumulator.Cause, name string) finding {
+	return finding{cause, name + " answers, but not as a Kafka broker does. Check the port, and any proxy in between.", b.lastFault.err, true}
 }
 
 // silent reports whether something accepts b's connections, and then says nothing.
@@ -146,6 +156,10 @@ func (d *Dispatcher) whyNotAcknowledged(p *partition, e accumulator.Expiry, life
 	// A slow broker is not silent, however long its answers take.
 	answering := b.answers > 0 && b.failures == 0 && d.now-b.lastAnswer <= max(life/2, 2*b.responseTime())
 	switch {
+	case b.talksNonsense() && b.lastFault.state == ready:
+		return b.whyNonsense(accumulator.CauseNoResponse, name)
+	case b.talksNonsense():
+		return b.whyNonsense(accumulator.CauseUnreachable, name)
 	case b.unreachable():
 		return d.whyUnreachable(b, name, e)
 	case b.throttle.total > 0 && d.now-b.throttle.until < life/2 && b.throttle.total >= life/4:

@@ -32,11 +32,15 @@ func (d *Dispatcher) lead(p *partition, leader *broker) bool {
 	if leader == p.leader {
 		return false
 	}
+	if p.leader != nil {
+		p.leader.leads--
+	}
 	p.leader, p.confirmed = leader, !d.cfg.Idempotence && p.inFlight == 0
 	d.setGate(p)
 	if leader == nil {
 		p.queue.Route(d.now, accumulator.NoDestination)
 	} else {
+		leader.leads++
 		p.queue.Route(d.now, leader.id)
 	}
 	return true

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -89,6 +90,7 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 			changed = d.learnTopic(d.topics[*name], &resp.Topics[i]) || changed
 		}
 	}
+	d.forgetBrokers()
 	if c.fruitless++; changed {
 		c.fruitless = 0
 	}
@@ -134,6 +136,19 @@ func (d *Dispatcher) unlistBrokers() {
 	for _, b := range d.brokerList {
 		b.listed = false
 	}
+}
+
+// forgetBrokers drops those that have left the cluster.
+func (d *Dispatcher) forgetBrokers() {
+	d.brokerList = slices.DeleteFunc(d.brokerList, func(b *broker) bool {
+		gone := !b.listed && b.leads == 0 && b.conn == nil
+		if gone {
+			delete(d.brokers, b.id)
+			d.brokerTimers.Cancel(&b.timer)
+			d.acc.ForgetDestination(b.id)
+		}
+		return gone
+	})
 }
 
 // locate notes a broker's address.

@@ -146,7 +146,7 @@ func (d *Dispatcher) notAcknowledged(p *partition, i int, a *answer) {
 		switch cut := cutter(t.batch, a); {
 		case cut == nil || t.doubt || t.overtaken:
 			d.giveUp(p, i, a)
-		case behind:
+		case behind, d.cfg.Idempotence && p.inFlight > 0: // one of those might yet overtake it
 			d.resend(p, i, a)
 		default:
 			d.split(p, t.batch, a, cut)
@@ -170,8 +170,8 @@ func (d *Dispatcher) outOfRetries(t *transmission) bool { return t.batch.Attempt
 func (d *Dispatcher) resend(p *partition, i int, a *answer) {
 	batch := p.sent[i].batch
 	var backoff time.Duration
-	// A new leader is worth trying at once, and so is a first renumbering.
-	if p.leader == p.sentTo && (!p.renumber || batch.Attempts() > 1) {
+	// A new leader is worth trying at once. So is a first refusal that time does not mend.
+	if p.leader == p.sentTo && (a.verdict == retriable || a.mayPass || batch.Attempts() > 1) {
 		backoff = d.retryBackoff(batch.Attempts())
 	}
 	d.acc.Retry(d.now, batch, accumulator.Attempt{Err: a.err, Unwritten: a.unwritten}, backoff)

@@ -116,6 +116,7 @@ func (d *Dispatcher) forgetIfIdle(t *topic) {
 	// the broker could take for duplicates and drop.
 	for _, p := range t.partitions {
 		d.identity.retire(p.next)
+		d.lead(p, nil)
 	}
 	if t.wanted {
 		d.control.wanted = slices.DeleteFunc(d.control.wanted, func(other *topic) bool { return other == t })

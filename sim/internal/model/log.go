@@ -15,8 +15,8 @@ type log struct {
 	records   []uint64
 	producers []*producer
 
-	// A broker that has forgotten a producer takes its old batches again. Nobody
-	// can prevent that, so the model keeps note of whom it has forgotten.
+	// A broker that has forgotten a producer takes an old batch again, or a new one
+	// out of turn. Nobody can prevent that, so the model notes where it happened.
 	forgotten   []*producer
 	unprotected []uint64
 }
@@ -46,6 +46,7 @@ func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
 	batch := stored{first: b.Sequence.Base, offset: offset, count: len(b.Records)}
 	batch.last = plus(batch.first, batch.count-1)
 	p := l.producer(b.Sequence.ProducerID)
+	stateless := p == nil
 	switch {
 	case p == nil && fromZero && batch.first != 0:
 		return 0, kerr.UnknownProducerID
@@ -68,7 +69,7 @@ func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
 			return 0, kerr.OutOfOrderSequenceNumber
 		}
 	}
-	if slices.ContainsFunc(l.forgotten, func(old *producer) bool { return old.hadPassed(b.Sequence) }) {
+	if slices.ContainsFunc(l.forgotten, func(old *producer) bool { return old.wouldRefuse(b.Sequence, stateless) }) {
 		l.unprotected = append(l.unprotected, b.Records...)
 	}
 	p.epoch = b.Sequence.Epoch
@@ -90,8 +91,14 @@ func (l *log) producer(id int64) *producer {
 	return nil
 }
 
-func (p *producer) hadPassed(s wire.Sequence) bool {
-	return s.ProducerID == p.id && (s.Epoch < p.epoch || s.Epoch == p.epoch && s.Base <= p.window[len(p.window)-1].last)
+// wouldRefuse reports whether a forgotten state would have kept a batch out: as
+// old, or, if it is the first since, for a gap.
+func (p *producer) wouldRefuse(s wire.Sequence, firstSince bool) bool {
+	var next int32
+	if s.Epoch == p.epoch {
+		next = plus(p.window[len(p.window)-1].last, 1)
+	}
+	return s.ProducerID == p.id && (s.Epoch < p.epoch || s.Base < next || s.Base > next && firstSince)
 }
 
 func (l *log) forgetProducers() {
