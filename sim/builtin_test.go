@@ -82,7 +82,7 @@ func TestALongerTimeoutOnlyDelaysAnOverload(t *testing.T) {
 	for _, name := range []string{"backlog", "throttled"} {
 		s := builtin(t, name)
 		before := play(t, s)
-		longer := overridden(s, map[string]string{"delivery.timeout.ms": "7000"})
+		longer := overridden(s, map[string]string{"delivery.timeout.ms": "6000"})
 		longer.Traffic[0].Count *= 2
 		longer.Expect.Cause = s.Expect.Cause
 		if after := play(t, longer); len(after.Failures) > 0 && after.Failures[0].At <= before.Failures[0].At {

@@ -113,8 +113,16 @@ func TestSimRefusesWrongUsage(t *testing.T) {
 func TestSimManualHasEveryBuiltinAndAScenarioThatPasses(t *testing.T) {
 	manual := contentOf(t, filepath.Join("..", "..", "docs", "simulator.md"))
 	for _, name := range sim.Builtins() {
-		if !strings.Contains(manual, "| `"+name+"` |") {
-			t.Errorf("%s is not listed", name)
+		s, err := sim.Builtin(name)
+		_, rest, listed := strings.Cut(manual, "\n| `"+name+"` |")
+		if err != nil || !listed {
+			t.Fatalf("%s: %v; listed: %t", name, err, listed)
+		}
+		row, _, _ := strings.Cut(rest, "\n")
+		for setting, value := range s.Remedy.Settings {
+			if !strings.Contains(row, setting+"="+value) {
+				t.Errorf("%s: the manual lacks the remedy %s=%s", name, setting, value)
+			}
 		}
 	}
 	_, rest, _ := strings.Cut(manual, "```yaml")

@@ -103,7 +103,11 @@ func (c *chart) addTicks() {
 	const mostTicks = 12
 	step := 100 * time.Microsecond
 	for i := 0; c.end/step > mostTicks; i++ {
-		step = step * []time.Duration{4, 5, 4}[i%3] / 2 // 1, 2, 5, 10, ...
+		if i%3 == 1 { // 1, 2, 5, 10, 20, ...
+			step = step * 5 / 2
+		} else {
+			step *= 2
+		}
 	}
 	for t := time.Duration(0); t <= c.end; t += step {
 		label := fmt.Sprintf("%g s", t.Seconds())

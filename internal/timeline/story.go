@@ -169,7 +169,7 @@ func (g group) story(marks []mark) []line {
 	for i, b := range rest {
 		total, places[b.place], lives[i] = total+b.end.Records, true, brief(b.end.At-b.created)
 	}
-	where, lasted := rest[0].place.String(), slices.Min(lives).String()
+	where, lasted := rest[0].String(), slices.Min(lives).String()
 	if len(places) > 1 {
 		where = count(len(places), "partition", "partitions")
 	}

@@ -15,7 +15,7 @@ cluster:
   request-time: 50ms
 
 traffic:
-  - {topic: clicks, count: 7500, every: 2ms, size: 1kB}
+  - {topic: clicks, count: 5000, every: 2ms, size: 1kB}
 
 expect:
   cause: backlog

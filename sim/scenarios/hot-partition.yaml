@@ -17,8 +17,8 @@ cluster:
   service-rate: 200kB/s
 
 traffic:
-  - {topic: events, count: 5000, every: 3ms, size: 1kB, keys: 1} # the one busy customer
-  - {topic: events, count: 1000, every: 15ms, size: 1kB, keys: 1000}
+  - {topic: events, count: 3500, every: 3ms, size: 1kB, keys: 1} # the one busy customer
+  - {topic: events, count: 700, every: 15ms, size: 1kB, keys: 1000}
 
 expect:
   cause: backlog
@@ -29,3 +29,4 @@ remedy:
     records must stay in order, compress them.
   settings:
     compression.type: zstd
+    linger.ms: 100

@@ -12,7 +12,7 @@ cluster:
   round-trip: 2ms
 
 traffic:
-  - {topic: logs, count: 4000, every: 5ms, size: 1kB}
+  - {topic: logs, count: 3000, every: 5ms, size: 1kB}
 
 faults:
   - {kind: throttle, rate: 100kB/s}
