@@ -88,7 +88,8 @@ func TestAFullBufferAllocatesAboutWhatItCounts(t *testing.T) {
 		for p.Append(0, r, ignore) == nil {
 			r.Tag += 2 // no two share a slot
 		}
-		if grown := liveHeap() - before; grown < budget*3/4 || grown > budget*5/4 {
+		// The budget also sets memory aside for closures, and these records have none.
+		if grown := liveHeap() - before; grown < budget/2 || grown > budget*5/4 {
 			t.Errorf("%+v: the heap grew by %d bytes for a budget of %d", tc, grown, budget)
 		}
 		runtime.KeepAlive(p)

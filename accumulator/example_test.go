@@ -30,8 +30,9 @@ func Example() {
 
 	for now, busy := time.Duration(0), true; busy; now, busy = acc.NextWake() {
 		acc.Expire(now, nil)
-		for _, destination := range acc.Ready(now, nil) {
-			for _, batch := range acc.Drain(now, destination, nil) {
+		// NextWake does not count what is ready, so leave none of that behind.
+		for ready := acc.Ready(now, nil); len(ready) > 0; ready = acc.Ready(now, nil) {
+			for _, batch := range acc.Drain(now, ready[0], nil) {
 				fmt.Printf("%v: sending %d records (%v)\n", now, batch.Len(), batch.Reason())
 				if batch.Attempts() == 1 {
 					acc.Retry(now, batch, accumulator.Attempt{Err: errors.New("busy"), Unwritten: true}, 100*time.Millisecond)

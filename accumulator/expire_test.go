@@ -181,6 +181,16 @@ func TestExplainCountsWhatWasAcknowledgedMeanwhile(t *testing.T) {
 	wantEqual(t, "arrived and acknowledged", counts, [2]int64{4, 2})
 }
 
+func TestObserveSeesAnExpiryWithItsError(t *testing.T) {
+	var last accumulator.Event
+	r := newRig(t, func(c *accumulator.Config) { oneSecond(c); c.Observe = func(e accumulator.Event) { last = e } })
+	r.add(0, 10)
+	err := r.at(time.Second).wantResults("1 p0 backlog")[0].Err
+	wantErrorIs(t, last.Err, err)
+	wantEqual(t, "the step", last.Kind, accumulator.EventFailed)
+	wantEqual(t, "its records", last.Records, 1)
+}
+
 func keepAll(accumulator.Expiry) bool { return true }
 
 func TestAKeptBatchIsReportedAtOnceAndStillSent(t *testing.T) {
@@ -240,6 +250,26 @@ func TestABatchThatCannotBeAnsweredInTimeGivesWayToAFresherOne(t *testing.T) {
 			r.wantDrain(tc.want)
 		})
 	}
+}
+
+func TestARetryIsNeverPassedOver(t *testing.T) {
+	r := newRig(t, oneSecond)
+	r.SetPath(r.now, 0, accumulator.Path{ResponseTime: 100 * ms})
+	r.add(0, 200)
+	r.retry(r.drain(0)[0], unanswered, 0)
+	r.at(999*ms).add(0, 200)
+	r.wantDrain("p0 [1] size") // or there would be a gap in the sequence
+}
+
+func TestFailOnABatchThatExpiredInItsQueueHarmsNoOther(t *testing.T) {
+	r := newRig(t, oneSecond)
+	r.add(0, 200)
+	expired := r.drain(0)[0]
+	r.retry(expired, refused, time.Hour)
+	r.at(time.Second).wantResults("1 p0 broker-error")
+	r.add(0, 200)
+	r.fail(expired, accumulator.DeliveryError{})
+	r.wantDrain("p0 [2] size")
 }
 
 // shedFirst leaves record 1 passed over, and returns the batch of record 2.

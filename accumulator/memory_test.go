@@ -236,6 +236,40 @@ func TestAWaiterEndsLingersForAsLongAsItWaits(t *testing.T) {
 	r.wantDrainOf(1, "p1 [3] memory")
 }
 
+func TestNoBatchLingersBesideAWaiter(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.queue(1).SetGate(r.now, accumulator.GateShut)
+	r.add(1, 10)
+	r.add(0, 600_000)
+	r.wantDrain("p0 [2] size")
+	r.wait(0, 600_000)
+	r.queue(1).SetGate(r.now, accumulator.GateOpen)
+	r.wantDrain("p1 [1] memory")
+}
+
+func TestABusyDestinationCannotStarveALargeRecordForAnother(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.route(1, 1)
+	r.fill(0, 16_000)
+	large := r.wait(1, 500_000)
+	for i := 0; i < 100 && !large.woken; i++ {
+		r.complete()
+		r.fill(0, 16_000) // it takes back all that it may
+	}
+	wantEqual(t, "woken", large.woken, true)
+	r.must(large.again())
+}
+
+func TestWhenMemoryIsShortABatchTakesLittleMoreThanItNeeds(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.add(0, 60_000) // the next batch would start at about this size
+	r.complete()
+	r.add(1, buffer-64<<10-100)
+	before := r.held()
+	r.add(0, 10)
+	r.wantHeldBetween(before, before+6000)
+}
+
 func TestAWaiterMovesToItsBrokersLineOnceAssigned(t *testing.T) {
 	r := newRig(t, smallBuffer)
 	r.fill(unpinned, 1000)
@@ -283,6 +317,20 @@ func TestATopicIsForgottenOnlyAfterItHasBeenIdle(t *testing.T) {
 	wantErrorIs(t, old.Append(r.now, 0, &record, accumulator.AppendOptions{}), accumulator.ErrForgotten)
 	wantEqual(t, "topics", r.Topics(), 1)
 	r.wantDrain()
+}
+
+func TestADestinationIsForgottenOnlyOnceItHoldsNothing(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.route(1, 1)
+	r.add(1, 20_000)
+	r.ForgetDestination(1)
+	r.ack(r.wantDrainOf(1, "p1 [1] size")[0], 0)
+	r.deliver()
+
+	r.route(0, 1)
+	r.ForgetDestination(1)
+	r.fill(0, 1000) // with no other destination, it need not leave a fifth
+	r.wantHeldBetween(buffer*95/100, buffer)
 }
 
 func TestARefusedRecordLeavesNoTopicBehind(t *testing.T) {

@@ -97,6 +97,29 @@ func TestAssignOverdrawsLittleWhateverTheBatchSize(t *testing.T) {
 	}
 }
 
+func TestAssignSharesOlderBatchesRatherThanOverdrawWithoutBound(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) { c.BufferMemory, c.DeliveryTimeout = 100_000, 32*time.Second })
+	var everyPartition []int32
+	for p := range int32(40) {
+		everyPartition = append(everyPartition, p)
+	}
+	for range 15 { // each round is too late for the batches of the last
+		r.at(r.now+1001*ms).add(unpinned, slices.Repeat([]int{0}, len(everyPartition))...)
+	}
+	r.assign(everyPartition...)
+	r.wantHeldBetween(1, 200_000)
+}
+
+func TestPiecesOfABatchInDoubtAreInDoubt(t *testing.T) {
+	r := newRig(t, nil)
+	r.add(0, 10, 10)
+	r.retry(r.at(5 * ms).drain(0)[0], unanswered, 0)
+	for _, piece := range r.split(r.drain(0)[0], everywhere) {
+		r.fail(piece, accumulator.DeliveryError{})
+	}
+	r.wantResults("1 p0 rejected?", "2 p0 rejected?")
+}
+
 // Consecutive tags share a slot for their callback only until they part ways.
 func TestAssignOverdrawsLittleWhenItScattersARunOfTags(t *testing.T) {
 	r := newRig(t, smallBuffer)
@@ -114,6 +137,15 @@ func TestAssignKeepsTheOrderOfPinnedAndUnpinnedRecords(t *testing.T) {
 	r.assign(1, 2)
 	r.add(1, 10)
 	r.at(5*ms).wantDrain("p1 [1 2 3 5 6] linger", "p2 [4] linger")
+}
+
+func TestNeighboursKeepTheirOwnPins(t *testing.T) {
+	r := newRig(t, nil)
+	for _, p := range []int32{unpinned, 1, 2, unpinned} {
+		r.add(p, 10)
+	}
+	r.assign(0)
+	r.at(5*ms).wantDrain("p0 [1 4] linger", "p1 [2] linger", "p2 [3] linger")
 }
 
 func TestAssignShowsThePartitionerEachKeyAndSize(t *testing.T) {
