@@ -4,6 +4,7 @@ package interop
 
 import (
 	"context"
+	"net"
 	"os"
 	"slices"
 	"testing"
@@ -26,6 +27,8 @@ type kafka struct {
 	*cluster.Cluster
 	client *kgo.Client
 	admin  *kadm.Client
+	// dial, if set, is for the producers that newProducer makes.
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 func startKafka(t *testing.T, cfg cluster.Config) *kafka {
@@ -37,7 +40,7 @@ func startKafka(t *testing.T, cfg cluster.Config) *kafka {
 	client, err := c.Connect()
 	must(t, err)
 	t.Cleanup(client.Close)
-	return &kafka{c, client, kadm.NewClient(client)}
+	return &kafka{Cluster: c, client: client, admin: kadm.NewClient(client)}
 }
 
 // createTopic makes a topic with a replica on each given broker. The first of
@@ -61,6 +64,7 @@ func (k *kafka) partitionsAt(t *testing.T, broker *cluster.Node, topic string) [
 func (k *kafka) newProducer(t *testing.T, settings ...string) *weir.Producer {
 	t.Helper()
 	cfg := weir.DefaultConfig(k.Addrs()...)
+	cfg.Dial = k.dial
 	for i := 0; i < len(settings); i += 2 {
 		must(t, cfg.Set(settings[i], settings[i+1]))
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir"
@@ -22,7 +23,7 @@ type tally struct {
 	acknowledged, notWritten, maybeWritten int
 	expiredSent                            int // expired after an attempt to send them
 	causes                                 map[weir.Cause]int
-	firstFailure                           error
+	firstAvoidable                         error         // the first failure that enough time would have prevented
 	latest                                 time.Duration // past the deadline
 
 	stored int
@@ -45,7 +46,13 @@ func (t *tally) count(err error, pastDeadline time.Duration) {
 		t.expiredSent++
 	}
 	if t.causes == nil {
-		t.causes, t.firstFailure = map[weir.Cause]int{}, err
+		t.causes = map[weir.Cause]int{}
+	}
+	// A restarted broker remembers only a producer's last batch. It refuses those
+	// before it as out of order, and nobody can tell whether it has them.
+	forgotten := failure.Cause == weir.CauseRejected && failure.MaybeWritten && errors.Is(failure, kerr.OutOfOrderSequenceNumber)
+	if !forgotten {
+		t.firstAvoidable = cmp.Or(t.firstAvoidable, err)
 	}
 	t.causes[failure.Cause]++
 }
@@ -78,8 +85,8 @@ func (l *load) verify(ctx context.Context, c *cluster.Cluster) error {
 
 func (l *load) checkProfile() error {
 	switch {
-	case !l.hasty && l.firstFailure != nil:
-		return fmt.Errorf("%d records failed though they had time; the first: %w", l.notWritten+l.maybeWritten, l.firstFailure)
+	case !l.hasty && l.firstAvoidable != nil:
+		return fmt.Errorf("a record failed though it had time: %w", l.firstAvoidable)
 	case l.hasty && l.expiredSent == 0:
 		return errors.New("no sent batch expired, so the run shows too little")
 	case l.hasty && l.ledger.Idempotent && l.epochs < 2:
