@@ -1,9 +1,11 @@
 package acceptance
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,8 +20,14 @@ import (
 	"github.com/weir/weir/wire"
 )
 
-// Points 8 and 9 of the contract. A goroutine that outlives a scenario fails it,
-// since synctest waits for all of them.
+// Points 8 and 9 of the contract.
+
+// producerIsRunning reports whether any goroutine is in package sender.
+func producerIsRunning() bool {
+	synctest.Wait()
+	stacks := make([]byte, 1<<20)
+	return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(module+"/sender."))
+}
 
 func TestCloseFlushesThroughAnOutage(t *testing.T) {
 	play(t, single, func(r *rig) {
@@ -42,6 +50,7 @@ func TestCloseFailsWhatIsLeftWhenItsContextEnds(t *testing.T) {
 		r.send(p, to(0, "in flight"), to(1, "queued"), to(2, "backing off"), weir.Record{Topic: "missing"})
 		r.ok(p.Produce(r.t.Context(), to(1, "without a callback"), nil))
 
+		equal(r, "goroutines before", producerIsRunning(), true)
 		err := p.Close(r.timeout(time.Second))
 		equal(r, "time", r.now(), 1001*ms)
 		r.is(err, weir.ErrClosed, context.DeadlineExceeded)
@@ -52,6 +61,7 @@ func TestCloseFailsWhatIsLeftWhenItsContextEnds(t *testing.T) {
 			r.is(r.failure(o.Err, weir.CauseClosed, o.Tag == 0), weir.ErrClosed)
 			equal(r, "is an expiry", errors.Is(o.Err, weir.ErrExpired), false)
 		}
+		equal(r, "goroutines after", producerIsRunning(), false)
 	})
 }
 
@@ -71,9 +81,9 @@ func TestCloseReturnsWithEveryCallbackRun(t *testing.T) {
 	})
 }
 
-func TestCloseLeavesNoGoroutine(t *testing.T) {
+func TestCloseLeavesNoGoroutineOnSockets(t *testing.T) {
 	before := goleak.IgnoreCurrent()
-	t.Run("on sockets", func(t *testing.T) {
+	t.Run("with a cluster", func(t *testing.T) {
 		cluster := weirtest.New(t, weirtest.Loopback(), weirtest.Brokers(2))
 		cluster.CreateTopic(topic, 2)
 		cfg := weir.DefaultConfig(cluster.Addrs()...) // with the default dialer

@@ -80,7 +80,7 @@ func TestBlockedWriteExpiresWithoutAcks(t *testing.T) {
 		r.Inject(fault.Silence())
 		r.send(p, sized(900_000))
 		o := r.await(1)[0]
-		r.failure(o.Err, weir.CauseNoResponse, true)
+		r.fails(o.Err, weir.CauseNoResponse, true)
 		equal(r, "time", o.at, 2001*ms)
 	})
 }
@@ -156,7 +156,7 @@ func TestLegacyPolicy(t *testing.T) {
 		r.Inject(fault.Refuse())
 		o := r.await(1)[0]
 		mentions(r.t, o.Err, "Expiring 1 record(s) for t-0: 1001 ms has passed since last attempt plus backoff time")
-		r.failure(o.Err, weir.CauseUnreachable, true)
+		r.fails(o.Err, weir.CauseUnreachable, true)
 		equal(r, "time", o.at, 2001*ms)
 	})
 	playAs(t, "the delivery timeout ends a batch that is retried for ever", single, func(r *rig) {

@@ -92,9 +92,9 @@ func TestFlushDoesNotReportFailuresThatWentToACallback(t *testing.T) {
 		r.Inject(fault.Error("INVALID_RECORD"))
 		r.send(p, sized(1))
 		r.ok(p.Flush(r.t.Context()))
-		r.failure(r.keptAtOnce()[0].Err, weir.CauseRejected, false)
+		r.fails(r.keptAtOnce()[0].Err, weir.CauseRejected, false)
 		_, err := p.ProduceSync(r.t.Context(), sized(1))
-		r.failure(err, weir.CauseRejected, false)
+		r.fails(err, weir.CauseRejected, false)
 		r.ok(p.Close(r.t.Context()))
 	})
 }
@@ -174,7 +174,7 @@ func TestProduceSyncGivesOneResultPerRecord(t *testing.T) {
 			equal(r, "offset", results[i].Offset, want.offset)
 			r.is(results[i].Err, want.err)
 			if want.err != nil {
-				r.failure(results[i].Err, weir.CauseRejected, false)
+				r.fails(results[i].Err, weir.CauseRejected, false)
 				back, _ := results[i].Record()
 				equal(r, "tag of the failed record", back.Tag, records[i].Tag)
 			}
@@ -211,7 +211,7 @@ func TestProduceSyncReturnsWhenItsContextEnds(t *testing.T) {
 		equal(r, "error", err, results[1].Err)
 
 		equal(r, "offset of the next call's record", r.sync(p, to(1, "next"))[0].Offset, 1)
-		r.failure(results[1].Err, weir.CauseCanceled, true) // the late result has not overwritten it
+		r.fails(results[1].Err, weir.CauseCanceled, true) // the late result has not overwritten it
 		r.stores("done", "open", "next")
 	})
 }
@@ -221,7 +221,7 @@ func TestFailureAfterProduceSyncGaveUpIsNotReportedAgain(t *testing.T) {
 		p := r.producer()
 		r.Inject(fault.Refuse())
 		_, err := p.ProduceSync(r.timeout(time.Second), weir.Record{Topic: topic})
-		r.failure(err, weir.CauseCanceled, true)
+		r.fails(err, weir.CauseCanceled, true)
 		r.ok(p.Flush(r.t.Context()))
 		equal(r, "failed", p.Stats().Failed, 1)
 	})

@@ -225,14 +225,19 @@ func (r *rig) deliveryError(err error) *weir.DeliveryError {
 	return failure
 }
 
-// failure expects a DeliveryError with this verdict.
-func (r *rig) failure(err error, cause weir.Cause, maybeWritten bool) *weir.DeliveryError {
+// fails expects a DeliveryError with this verdict.
+func (r *rig) fails(err error, cause weir.Cause, maybeWritten bool) {
 	r.t.Helper()
-	failure := r.deliveryError(err)
-	if failure.Cause != cause || failure.MaybeWritten != maybeWritten {
+	if failure := r.deliveryError(err); failure.Cause != cause || failure.MaybeWritten != maybeWritten {
 		r.t.Errorf("want the cause %v and MaybeWritten %t, got: %v", cause, maybeWritten, err)
 	}
-	return failure
+}
+
+// failure is fails, for a test that goes on to look at the error.
+func (r *rig) failure(err error, cause weir.Cause, maybeWritten bool) *weir.DeliveryError {
+	r.t.Helper()
+	r.fails(err, cause, maybeWritten)
+	return r.deliveryError(err)
 }
 
 func mentions(t *testing.T, err error, phrases ...string) {

@@ -136,7 +136,7 @@ func TestEpochIsBumpedAfterASentBatchExpires(t *testing.T) {
 		p := r.connected("delivery.timeout.ms=1000", "request.timeout.ms=2000")
 		r.Inject(fault.StoreSilently())
 		r.send(p, to(0, "expired"))
-		r.failure(r.await(1)[0].Err, weir.CauseNoResponse, true)
+		r.fails(r.await(1)[0].Err, weir.CauseNoResponse, true)
 
 		r.Inject(fault.Heal())
 		r.sync(p, to(0, "next"))
@@ -151,7 +151,7 @@ func TestExpiryOfAnUnsentBatchLeavesNoGap(t *testing.T) {
 		p := r.connected("delivery.timeout.ms=5000")
 		r.Inject(fault.Refuse())
 		r.send(p, to(0, "expired"))
-		r.failure(r.await(1)[0].Err, weir.CauseUnreachable, false)
+		r.fails(r.await(1)[0].Err, weir.CauseUnreachable, false)
 		r.Inject(fault.Heal())
 		r.sync(p, to(0, "next"))
 		equal(r, "batches", r.numbers(), "0/0 0/1")
@@ -163,7 +163,7 @@ func TestExpiredBatchMayLandAfterItsCallback(t *testing.T) {
 		p := r.connected("delivery.timeout.ms=1000", "request.timeout.ms=300")
 		r.Inject(fault.Silence())
 		r.send(p, to(0, "late"))
-		r.failure(r.await(1)[0].Err, weir.CauseNoResponse, true)
+		r.fails(r.await(1)[0].Err, weir.CauseNoResponse, true)
 		r.stores("first")
 		r.Inject(fault.Heal())
 		time.Sleep(ms)
@@ -202,7 +202,7 @@ func TestExpiredBatchDoesNotTakeTheLiveOneBehindItAlong(t *testing.T) {
 		r.stream(p, 2, 1, 1100*ms) // both are in doubt, and now the first has expired
 		r.Inject(fault.Cut())
 		outcomes := r.await(2)
-		r.failure(outcomes[0].Err, weir.CauseNoResponse, true)
+		r.fails(outcomes[0].Err, weir.CauseNoResponse, true)
 		r.ok(outcomes[1].Err)
 		r.sync(p, to(0, "next"))
 		r.stores("first", "0", "1", "next")
@@ -230,7 +230,7 @@ func TestBatchesBehindARejectedOneAreDelivered(t *testing.T) {
 		r.Inject(fault.Slow(50 * ms))
 		r.DivertNext(1, kmsg.Produce, refusing(kerr.InvalidRecord))
 		r.stream(p, 4, 1, ms)
-		r.failure(r.await(4)[0].Err, weir.CauseRejected, false)
+		r.fails(r.await(4)[0].Err, weir.CauseRejected, false)
 		r.stores("first", "1", "2", "3")
 	})
 }
@@ -245,7 +245,7 @@ func TestOneUnansweredAttemptLeavesABatchInDoubt(t *testing.T) {
 		r.Inject(fault.StoreSilently())
 		r.stream(p, 1, 1, 10*ms)
 		r.Inject(fault.Heal(), fault.Error("TOPIC_AUTHORIZATION_FAILED"))
-		r.failure(r.await(1)[0].Err, weir.CauseRejected, true)
+		r.fails(r.await(1)[0].Err, weir.CauseRejected, true)
 	})
 }
 

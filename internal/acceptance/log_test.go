@@ -5,33 +5,41 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/fault"
 	"github.com/weir/weir/weirtest"
 )
 
 type logLine struct {
-	Level, Msg, Topic, Cause, Address string
-	Partition, Broker, Attempts       int
-	Records, Batches                  int
-	MaybeWritten                      bool `json:"maybe_written"`
+	Level, Msg, Topic, Cause, Address, Error string
+	Partition, Broker, Attempts              int
+	Records, Batches                         int
+	MaybeWritten                             bool `json:"maybe_written"`
 }
 
-// logging returns a producer, and a function that closes it and returns its log.
-func (r *rig) logging(settings ...string) (*weirtest.Producer, func() []logLine) {
+// logging returns a producer, and a function that closes it and returns the
+// lines of its log: those about expiries, and the others.
+func (r *rig) logging(settings ...string) (*weirtest.Producer, func() (expiries, troubles []logLine)) {
 	var text bytes.Buffer
 	cfg := r.config(settings...)
 	cfg.Logger = slog.New(slog.NewJSONHandler(&text, nil))
 	p := r.NewProducer(cfg)
-	return p, func() (lines []logLine) {
+	return p, func() (expiries, troubles []logLine) {
 		r.ok(p.Close(r.t.Context()))
-		for line := range bytes.Lines(text.Bytes()) {
-			lines = append(lines, logLine{})
-			r.ok(json.Unmarshal(line, &lines[len(lines)-1]))
+		for encoded := range bytes.Lines(text.Bytes()) {
+			var line logLine
+			r.ok(json.Unmarshal(encoded, &line))
+			if line.Records > 0 {
+				expiries = append(expiries, line)
+			} else {
+				troubles = append(troubles, line)
+			}
 		}
-		return lines
+		return expiries, troubles
 	}
 }
 
@@ -41,7 +49,7 @@ func TestExpiryIsLoggedOncePerBatch(t *testing.T) {
 		r.Inject(fault.StoreSilently().On(1))
 		r.send(p, to(0, "delivered"), to(1, "a"), to(1, "b"), to(1, "c"))
 		err := r.await(4)[3].Err
-		lines := log()
+		lines, _ := log()
 		if len(lines) != 1 {
 			r.t.Fatalf("got %d lines, want 1: %+v", len(lines), lines)
 		}
@@ -62,7 +70,8 @@ func TestExpiryLogIsRateLimitedWithACount(t *testing.T) {
 		r.send(p, to(0, "after the storm"))
 		r.await(2*partitions + 1)
 
-		lines := log()
+		lines, troubles := log()
+		between(r, "lines about refusals", len(troubles), 1, 11)
 		between(r, "lines", len(lines), 3, 12)
 		batches, records := 0, 0
 		for _, line := range lines {
@@ -72,6 +81,40 @@ func TestExpiryLogIsRateLimitedWithACount(t *testing.T) {
 		equal(r, "records logged or counted", records, 2*partitions+1)
 		equal(r, "records in the last line", lines[len(lines)-1].Records, 1)
 	})
+}
+
+func TestWhatHoldsRecordsUpIsLoggedSparingly(t *testing.T) {
+	for _, c := range []struct {
+		fault        fault.Fault
+		topic        string
+		want         logLine
+		fewest, most int
+	}{
+		{fault.Heal(), topic, logLine{}, 0, 0},
+		{fault.Refuse(), topic, logLine{Msg: "A connection failed", Error: "refused"}, 6, 7}, // the 1st, 2nd, 4th... of about 65
+		{fault.Heal(), "late", logLine{Msg: "A topic has no metadata", Topic: "late", Error: "UNKNOWN_TOPIC"}, 1, 1},
+		{fault.Error("NOT_ENOUGH_REPLICAS"), topic, logLine{Msg: "A broker refused a batch for now", Topic: topic, Error: "NOT_ENOUGH"}, 1, 1},
+	} {
+		playAs(t, c.fault.String()+" for "+c.topic, single, func(r *rig) {
+			p, log := r.logging()
+			r.Inject(c.fault)
+			r.send(p, weir.Record{Topic: c.topic})
+			time.Sleep(time.Minute)
+			r.Inject(fault.Heal())
+			r.CreateTopic("late", 1)
+			r.delivered(p, 1)
+
+			expiries, troubles := log()
+			equal(r, "expiries", len(expiries), 0)
+			between(r, "lines", len(troubles), c.fewest, c.most)
+			for _, line := range troubles {
+				if strings.Contains(line.Error, c.want.Error) {
+					line.Error = c.want.Error
+				}
+				equal(r, "line", line, logLine{Level: "WARN", Msg: c.want.Msg, Topic: c.want.Topic, Address: broker0, Error: c.want.Error})
+			}
+		})
+	}
 }
 
 type slowWriter struct{ io.Writer }

@@ -218,7 +218,7 @@ func TestTopicIsCreatedOnlyIfAllowed(t *testing.T) {
 			if allowed {
 				r.ok(err)
 			} else {
-				r.failure(err, weir.CauseUnknownTopic, false)
+				r.fails(err, weir.CauseUnknownTopic, false)
 			}
 		}, weirtest.AutoCreateTopics(2))
 	}
