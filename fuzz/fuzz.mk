@@ -12,5 +12,5 @@ fuzz: ## Run each fuzz target for FUZZTIME (5m)
 	targets=$$(echo "$$list" | grep '^Fuzz') || { echo "no fuzz target matches '$(FUZZ)'" >&2; exit 1; }; \
 	for target in $$targets; do \
 		echo "== $$target"; \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 5s ./fuzz; \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 1s ./fuzz; \
 	done
