@@ -13,7 +13,7 @@ import (
 // generations are brokers with and without leader hints, topic IDs and leader epochs.
 var generations = map[string]map[kmsg.Key]int16{
 	"current":   nil,
-	"Kafka 2.8": {kmsg.Produce: 9, kmsg.Metadata: 11},
+	"no hints":  {kmsg.Produce: 8},
 	"Kafka 1.0": {kmsg.Produce: 5, kmsg.Metadata: 5},
 }
 
@@ -51,7 +51,7 @@ func TestLossOfALeaderRefreshesMetadataAtOnce(t *testing.T) {
 	for name, faults := range map[string][]fault.Fault{
 		"moved": {fault.MoveLeader(1)}, "killed": {fault.MoveLeader(1), fault.Refuse().On(0)},
 	} {
-		playAs(t, name, layout{brokers: 2, versions: generations["Kafka 2.8"]}, func(s *scene) {
+		playAs(t, name, layout{brokers: 2, versions: generations["no hints"]}, func(s *scene) {
 			c := s.client("linger.ms=0", "bootstrap.servers="+s.Addrs()[1])
 			c.warmUp(1)
 			time.Sleep(time.Minute)

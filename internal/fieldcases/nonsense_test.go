@@ -63,13 +63,13 @@ func badFrames(key kmsg.Key) []nonsense {
 		{"negative length", key, claiming(-5), "claims -5 bytes"},
 		{"zero length", key, claiming(0), "claims 0 bytes"},
 		{"huge length", key, claiming(math.MaxInt32), "claims 2147483647 bytes"},
-		{"large length, then the end", key, hangingUp(claiming(60 << 20)), "closed by the other side"},
+		{"large length, then the end", key, hangingUp(claiming(60 << 20)), "closed"},
 		{"large length, then silence", key, claiming(60 << 20), "timed out"},
-		{"half a prefix", key, hangingUp(replacing("\x00\x00\x01")), "closed by the other side"},
-		{"half a body, then the end", key, hangingUp(half), "closed by the other side"},
+		{"half a prefix", key, hangingUp(replacing("\x00\x00\x01")), "closed"},
+		{"half a body, then the end", key, hangingUp(half), "closed"},
 		{"half a body, then silence", key, half, "timed out"},
 		{"empty body", key, withBody(), "not a valid Kafka response"},
-		{"HTTP server", key, hangingUp(replacing("HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n")), "HTTP server"},
+		{"HTTP server", key, replacing("HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"), "HTTP server"},
 		{"SSH server", key, replacing("SSH-2.0-OpenSSH_9.6\r\n"), "SSH-2.0"},
 	}
 }

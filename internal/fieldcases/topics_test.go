@@ -42,7 +42,7 @@ func TestTopicThatAppearsLateGetsItsRecords(t *testing.T) {
 }
 
 func TestMissingTopicDoesNotDelayAnothersChangeOfLeader(t *testing.T) {
-	play(t, layout{brokers: 2, versions: generations["Kafka 2.8"]}, func(s *scene) {
+	play(t, layout{brokers: 2, versions: generations["no hints"]}, func(s *scene) {
 		c := s.client("delivery.timeout.ms=60000")
 		c.warmUp(1)
 		c.send(in("missing"))

@@ -102,6 +102,9 @@ func (r *round) callBack(result weir.Result, value string) {
 		r.nested++
 		r.inCallback.call()
 	}
+	if r.finished.Load() {
+		r.t.Error("a callback was running after Close had returned")
+	}
 }
 
 func (c *caller) produceSync(ctx context.Context) {
@@ -120,6 +123,9 @@ func (c *caller) close() {
 	ctx, cancel := c.context()
 	defer cancel()
 	c.expect("Close", c.producer.Close(ctx), is(weir.ErrClosed), unobserved)
+	if c != &c.inCallback {
+		c.finished.Store(true)
+	}
 	if err := c.producer.TryProduce(weir.Record{Topic: topics[0], Value: c.value(0)}, nil); !errors.Is(err, weir.ErrClosed) {
 		c.t.Errorf("after Close, TryProduce returned %v", err)
 	}

@@ -77,6 +77,7 @@ type round struct {
 	impatient bool         // deadlines are short, so records that can only expire do not hold the round up
 	calls     atomic.Int64
 	numbers   atomic.Int64
+	finished  atomic.Bool  // a Close outside a callback has returned
 	owed      atomic.Int64 // callbacks, for the records that were accepted
 
 	// These belong to the callbacks. They have no lock, so that the race
