@@ -39,6 +39,23 @@ func TestCloseReturnsOnTimeWithEveryResult(t *testing.T) {
 	}
 }
 
+func TestCloseFreesAnExpiredBatchThatWasKeptForItsSequence(t *testing.T) {
+	for name, then := range map[string]fault.Fault{"in flight": fault.Silence(), "awaiting a retry": fault.Refuse()} {
+		playAs(t, name, layout{}, func(s *scene) {
+			c := s.client("delivery.timeout.ms=3000")
+			c.warmUp(1)
+			s.Inject(fault.StoreSilently())
+			sent := c.stream(2, time.Second, roundRobin(1, 0))
+			s.Inject(then)
+			wantIs(s.T, sent[0].failure(), weir.ErrExpired)
+			wantIs(s.T, c.Close(c.within(0)), weir.ErrClosed)
+			if held := c.Stats().BufferedBytes; held != 0 {
+				s.Errorf("%d bytes are still buffered", held)
+			}
+		})
+	}
+}
+
 func TestCloseInterruptsADialAndAHandshake(t *testing.T) {
 	closeSoon := func(c *client) {
 		k := c.send(to(0))
