@@ -47,7 +47,7 @@ type Config struct {
 	CompressionLevel int
 
 	// BufferMemory bounds the memory that records hold from acceptance until
-	// their callbacks have run (buffer.memory).
+	// their callbacks have run and their last request has ended (buffer.memory).
 	BufferMemory int
 	// MaxBlock is the longest that Produce waits for memory (max.block.ms).
 	MaxBlock time.Duration

@@ -62,7 +62,7 @@ type Config struct {
 	// compression (max.request.size).
 	MaxRequestSize int
 	// BufferMemory bounds the memory that records hold from acceptance until
-	// their callbacks have run (buffer.memory).
+	// their callbacks have run and their batch is handed back (buffer.memory).
 	BufferMemory int
 
 	// DeliveryTimeout is the time from a batch's creation to its deadline

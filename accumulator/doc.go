@@ -18,5 +18,8 @@
 //     drained batch back. Until then its bytes stay valid, even if it expires.
 //  5. [Accumulator.Deliver] runs the callbacks and frees the memory.
 //
+// NextWake leaves out batches that are ready already, so go round again while a
+// destination is ready and can take a request.
+//
 // Package sender is that loop over real connections to Kafka.
 package accumulator

@@ -109,10 +109,8 @@ func (p *producer) step() {
 		}
 	}
 	p.run.check.memory(p.acc.BufferedBytes())
-	if p.acc.HasResults() {
-		for p.acc.Deliver() { //nolint:revive // each call runs some callbacks
-		}
-		p.wake()
+	for p.acc.Deliver() {
+		p.wake() // freeing memory can make batches ready
 	}
 }
 

@@ -129,6 +129,7 @@ func (r *run) windDown() {
 	}
 	r.check.drained(r.producer.acc.BufferedBytes())
 	r.producer.stop()
-	for r.clock.Step(8 * maxTime) { //nolint:revive // each step is an event
+	for r.clock.Step(8 * maxTime) {
+		r.steps--
 	}
 }

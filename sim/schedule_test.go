@@ -72,7 +72,7 @@ func (s *schedule) drawNetwork() {
 func (s *schedule) drawTiming() {
 	linger := s.setTime("linger.ms", oneOf(s, 0, 0, 5*ms, 50*ms))
 	backoff := s.setTime("retry.backoff.ms", oneOf(s, 0, 5*ms, 20*ms, 100*ms))
-	backoff = s.setTime("retry.backoff.max.ms", backoff*oneOf[time.Duration](s, 1, 4))
+	backoff = s.setTime("retry.backoff.max.ms", oneOf(s, backoff, 4*backoff))
 	s.setTime("reconnect.backoff.max.ms", 4*s.setTime("reconnect.backoff.ms", oneOf(s, 2*ms, 10*ms, 50*ms)))
 	healthy := 20*s.exchange + backoff
 	s.timeout = s.setTime("delivery.timeout.ms", linger+healthy+s.upTo(4*healthy))

@@ -58,6 +58,7 @@ type broker struct {
 	answers       int
 	responseTimes [16]time.Duration
 	throttle      throttle
+	outage        *outage // the last long one
 }
 
 // A fault is how a connection failed.
@@ -78,6 +79,7 @@ var errTimedOut = errors.New("timed out")
 
 func (d *Dispatcher) dial(b *broker) {
 	b.conn = &Conn{Address: b.address, broker: b, opened: d.now}
+	b.owesSince = min(b.owesSince, d.now)
 	d.actions = append(d.actions, Action{Kind: Dial, Conn: b.conn})
 	d.setTimer(b)
 }
@@ -106,6 +108,7 @@ func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions []kmsg.ApiVe
 	c.state, c.versions, c.lastActive = ready, versions, d.now
 	c.produce = c.version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
 	c.broker.reached = true
+	d.noteReached(c.broker)
 	d.setTimer(c.broker)
 	d.describePath(c.broker)
 }

@@ -23,7 +23,7 @@ type control struct {
 	answered  time.Duration // when metadata last came; valid once bootstrap is set
 }
 
-func (c *control) init() { c.id, c.renewAt = -1, Never }
+func (c *control) init() { c.id, c.renewAt, c.owesSince = -1, Never, Never }
 
 // tendControl asks for what is missing, and returns when to look again.
 func (d *Dispatcher) tendControl() time.Duration {

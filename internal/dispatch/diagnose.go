@@ -38,7 +38,7 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 		e.Err.Address = p.leader.address
 		f = d.whyNotAcknowledged(p, e, life)
 	}
-	if frozen := d.pause.to - max(d.pause.from, e.Batch.Created()); frozen >= pauseThreshold {
+	if frozen := d.pause.overlap(e.Batch.Created()); frozen >= pauseThreshold {
 		late := fmt.Sprintf("A timer fired %v late, so this process was frozen or starved.", rounded(d.pause.to-d.pause.from))
 		if frozen > life/2 || frozen >= life/10 && !f.proven {
 			f.cause, f.text = accumulator.CausePaused, late+" Look for CPU limits, swapping, a suspended machine or a debugger; or raise "+d.limit(e)+" above the pause."
@@ -168,11 +168,14 @@ func (d *Dispatcher) whyNotAcknowledged(p *partition, e accumulator.Expiry, life
 			name, rounded(b.throttle.total-max(b.throttle.until-d.now, 0)), rounded(d.now-b.throttle.since), rates(e, life)), nil, true}
 	case errors.As(p.lastErr, &refusal) && (answering || p.inFlight == 0 && b.failures == 0):
 		return finding{accumulator.CauseBrokerError, fmt.Sprintf("%s keeps answering %s. %s", name, refusal.Message, adviceFor(refusal)), p.lastErr, true}
-	case e.Shed || answering && (e.Acked > 0 || e.Batch.Attempts() == 0 || b.lastAnswer > e.Batch.Created()):
-		return d.backlog(b, name, e, life)
-	default:
-		return d.whySilent(b, name)
 	}
+	if f, ok := d.aftermath(p, name, e, life); ok {
+		return f
+	}
+	if e.Shed || answering && (e.Acked > 0 || e.Batch.Attempts() == 0 || b.lastAnswer > e.Batch.Created()) {
+		return d.backlog(b, name, e, life)
+	}
+	return d.whySilent(b, name)
 }
 
 func (d *Dispatcher) whyUnreachable(b *broker, name string, e accumulator.Expiry) finding {

@@ -198,9 +198,19 @@ func (d *Dispatcher) Stop(now time.Duration) (abandoned int) {
 	for _, b := range d.brokerList {
 		d.hangUp(b, nil)
 	}
-	return d.acc.FailAll(d.now, accumulator.DeliveryError{
+	abandoned = d.acc.FailAll(d.now, accumulator.DeliveryError{
 		Cause: accumulator.CauseClosed, Diagnosis: "The context of Close ended before they were acknowledged.",
 	})
+	// No batch is live now, so those that were kept for the sake of one can go.
+	for t := d.topicList.Front(); t != nil; t = t.node.Next() {
+		for _, p := range t.partitions {
+			for i := range p.sent {
+				p.sent[i].expired = true
+			}
+			d.tidy(p)
+		}
+	}
+	return abandoned
 }
 
 // backoff is the wait after the nth failure in a row: doubling, with jitter. It

@@ -42,7 +42,8 @@ type partition struct {
 	sentTo   *broker // of those in flight
 	next     wire.Sequence
 	lastAck  time.Duration
-	lastErr  error // since the last acknowledgement
+	lastErr  error   // since the last acknowledgement
+	refusals *outage // the last series of them
 }
 
 // A transmission is a batch under one sequence. It may span several attempts.

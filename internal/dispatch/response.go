@@ -43,7 +43,7 @@ func (d *Dispatcher) Written(now time.Duration, c *Conn) {
 	for _, a := range r.attempts {
 		d.conclude(a.partition, a.batch, &answer{verdict: written, offset: -1, appendTime: -1})
 	}
-	c.broker.noteAnswer(d.now, r)
+	d.noteAnswer(c.broker, r)
 	d.complete(c)
 }
 
@@ -59,10 +59,11 @@ func (d *Dispatcher) complete(c *Conn) {
 	d.describePath(c.broker)
 }
 
-func (b *broker) noteAnswer(now time.Duration, r *Request) {
-	b.responseTimes[b.answers%len(b.responseTimes)] = now - r.sentAt
+func (d *Dispatcher) noteAnswer(b *broker, r *Request) {
+	d.noteOutage(b)
+	b.responseTimes[b.answers%len(b.responseTimes)] = d.now - r.sentAt
 	b.answers++
-	b.lastAnswer = now
+	b.lastAnswer = d.now
 }
 
 // unanswered ends a request whose connection closed.
@@ -82,7 +83,7 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 	if err != nil {
 		return err
 	}
-	b.noteAnswer(d.now, r)
+	d.noteAnswer(b, r)
 	d.noteThrottle(b, r, resp)
 	for i := range resp.Brokers {
 		if hint := &resp.Brokers[i]; hint.NodeID >= 0 && len(hint.Host) <= maxHostLength {
@@ -95,9 +96,7 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 			d.followHint(a.partition, &answers[i].CurrentLeader)
 			d.refresh(a.partition.topic)
 		}
-		if ans.verdict == retriable && a.partition.lastErr == nil {
-			d.report(Trouble{What: "A broker refused a batch for now", Address: b.address, Topic: a.partition.topic.name, Err: ans.err})
-		}
+		d.noteRefusal(b, a.partition, &ans)
 		d.conclude(a.partition, a.batch, &ans)
 	}
 	clear(answers)

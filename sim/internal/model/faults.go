@@ -24,10 +24,11 @@ func (c *Cluster) Inject(f fault.Fault) {
 	default:
 		c.eachBroker(f, func(b *broker) {
 			b.faults = append(b.faults, f)
-			if f.Kind == fault.KindRefuse {
-				b.cut()
-			}
 		})
+	}
+	if f.Kind == fault.KindRefuse {
+		c.eachBroker(f, (*broker).cut)
+		c.eachPartition(f, (*partition).restart)
 	}
 }
 

@@ -104,3 +104,10 @@ func (p *producer) wouldRefuse(s wire.Sequence, firstSince bool) bool {
 func (l *log) forgetProducers() {
 	l.forgotten, l.producers = append(l.forgotten, l.producers...), nil
 }
+
+// restart keeps each producer's last batch alone, as Kafka's snapshot does.
+func (l *log) restart() {
+	for _, p := range l.producers {
+		p.window = p.window[len(p.window)-1:]
+	}
+}

@@ -1,0 +1,111 @@
+package sim_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var plant = flag.Bool("plant", false, "build the simulator once with each planted bug, and see it caught")
+
+// A bug replaces one piece of the producer's source.
+type bug struct{ name, file, right, wrong string }
+
+const (
+	partitionGo = "internal/dispatch/partition.go"
+	verdictGo   = "internal/dispatch/verdict.go"
+)
+
+var bugs = []bug{
+	{"a sequence is used again after its batch is given up", partitionGo,
+		"d.identity.retire(p.next)", "p.next.Base = 0"},
+	{"a batch in doubt is renumbered", partitionGo,
+		"case t.overtaken || t.doubt && !t.afterGap || d.outOfRetries(t):", "case d.outOfRetries(t):"},
+	{"a batch in doubt is split", partitionGo,
+		"case cut == nil || t.doubt || t.overtaken:", "case cut == nil:"},
+	{"a batch that expired unwritten is sent again", partitionGo,
+		"(!t.doubt || !liveBehind || restart)", "(!liveBehind || restart)"},
+	{"a forgotten topic starts at 0 in the same epoch", "internal/dispatch/topic.go",
+		"d.identity.retire(p.next)", ""},
+	{"NOT_LEADER_OR_FOLLOWER counts as not written", verdictGo,
+		"a.verdict, a.staleMetadata = retriable, true", "a.verdict, a.staleMetadata, a.unwritten = retriable, true, true"},
+	{"metadata is not renewed when the leader moves", verdictGo,
+		"a.verdict, a.staleMetadata = retriable, true", "a.verdict = retriable"},
+	{"a chunk is freed while its batch is in flight", "accumulator/memory.go",
+		"if b.stage != finished || b.outcome != reported || b.held == 0 {", "if b.outcome != reported || b.held == 0 {"},
+	{"memory is admitted beyond the budget", "accumulator/memory.go",
+		"need <= a.cfg.BufferMemory-a.held && a.withinShare(d)", "a.withinShare(d)"},
+	{"a waiter is not woken when memory is freed", "accumulator/memory.go",
+		"a.pools.recycle(b)\n\ta.serveWaiters()", "a.pools.recycle(b)"},
+	{"a batch that expired in flight is never freed", "accumulator/settle.go",
+		"a.finish(b)\n\t\ta.freeIfDone(b)\n\t\treturn\n\t}\n\tb.endAttempt", "a.finish(b)\n\t\treturn\n\t}\n\tb.endAttempt"},
+	{"a retry rejoins at the back", "accumulator/settle.go",
+		"next != nil && next.first < b.first", "next != nil"},
+	{"a batch that expires in flight counts as not written", "accumulator/settle.go",
+		"b.doubt || b.stage == drained", "b.doubt"},
+	{"callbacks do not wait for earlier batches", "accumulator/settle.go",
+		"for next := q.inOrder.Front(); next != nil && next.outcome == settled; next = q.inOrder.Front() {",
+		"for next := b; next != nil && next.outcome == settled; next = nil {"},
+	{"repacked records get a new deadline", "accumulator/append.go",
+		"source.origin, source.created, source.due", "source.origin, a.now, source.due"},
+}
+
+// plantedIn returns the bug's file, and its text with the bug in it.
+func (b bug) plantedIn(t *testing.T) (path, text string) {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join("..", b.file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text = strings.ReplaceAll(string(source), "\r\n", "\n")
+	if n := strings.Count(text, b.right); n != 1 {
+		t.Fatalf("%s has %q %d times: find a new place for the bug %q", b.file, b.right, n, b.name)
+	}
+	return path, strings.Replace(text, b.right, b.wrong, 1)
+}
+
+// Without -plant, this only checks that each bug still has its place.
+func TestPlantedBugsAreCaught(t *testing.T) {
+	caught := regexp.MustCompile(`seed \d+: .*`)
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			path, text := b.plantedIn(t)
+			if !*plant {
+				return
+			}
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay(t, path, text),
+				"-run", "TestRandomSchedulesKeepTheContract", ".", "-schedules", "20000").CombinedOutput()
+			finding := caught.Find(output)
+			if finding == nil {
+				t.Fatalf("it was not caught:\n%s", output)
+			}
+			t.Logf("%.200s", finding)
+		})
+	}
+}
+
+// overlay returns the name of a file that has the go command read text in place of path.
+func overlay(t *testing.T, path, text string) string {
+	t.Helper()
+	source, name := filepath.Join(t.TempDir(), "planted.go"), filepath.Join(t.TempDir(), "overlay.json")
+	content, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: source}})
+	if err == nil {
+		err = os.WriteFile(name, content, 0o600)
+	}
+	if err == nil {
+		err = os.WriteFile(source, []byte(text), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
