@@ -9,7 +9,7 @@ KAFKA_PORT ?= 9092
 interop: ## Test against Apache Kafka and the Java client
 	KAFKA_VERSION=$(KAFKA_VERSION) go test -tags interop -count 1 -p 1 -timeout 20m ./interop/...
 
-chaos: ## Check the contract on three Kafka brokers that keep failing (10 minutes)
+chaos: ## Check the contract on three Kafka brokers that keep failing (9 minutes)
 	go run ./interop/cmd/chaos -version "$(KAFKA_VERSION)" -rounds 6 -records 5000000
 
 chaos-short: ## The same with each fault once (2 minutes)
