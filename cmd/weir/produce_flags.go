@@ -74,7 +74,7 @@ func (f *produceFlags) config() (weir.Config, error) {
 	}
 	if f.set.Changed("compression") {
 		if err := cfg.Set("compression.type", f.compression); err != nil {
-			return cfg, fmt.Errorf("-z: %w", err)
+			return cfg, flagError("-z", err)
 		}
 	}
 	if err := applySettings(&cfg, f.settings); err != nil {
@@ -102,10 +102,16 @@ func applySettings(cfg *weir.Config, settings []string) error {
 			return fmt.Errorf("-X %s: want NAME=VALUE, such as linger.ms=50", name)
 		}
 		if err := cfg.Set(name, value); err != nil {
-			return fmt.Errorf("-X: %w", err)
+			return flagError("-X", err)
 		}
 	}
 	return nil
+}
+
+// flagError puts the flag in place of the library's prefix, which the console
+// would otherwise print twice.
+func flagError(flag string, err error) error {
+	return fmt.Errorf("%s: %s", flag, strings.TrimPrefix(err.Error(), "weir: "))
 }
 
 func (f *produceFlags) template() (weir.Record, error) {

@@ -63,6 +63,9 @@ func writeSummary(out io.Writer, s send.Summary) error {
 		if f.MaybeWritten > 0 {
 			fate = comma(f.MaybeWritten) + " may have been written"
 		}
+		if f.Count > 1 {
+			fate += "; the first" // whose fate need not be that of the others
+		}
 		row("", "%s %s, %s: %s", comma(f.Count), f.Cause, fate, f.Message)
 	}
 	for _, u := range s.Unread {

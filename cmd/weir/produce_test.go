@@ -85,6 +85,13 @@ func TestSummaryForPeople(t *testing.T) {
 	}
 }
 
+func TestAFailureMessageIsMarkedAsThatOfTheFirst(t *testing.T) {
+	o := runWeir("a\nb\n", "produce", "--embedded", "-t", "demo", "-X", "max.request.size=68")
+	if want := "2 too-large, not written; the first: line 1 of standard input: record is too large"; !strings.Contains(o.stdout, want) {
+		t.Errorf("%q is missing from\n%s", want, o.stdout)
+	}
+}
+
 func TestALongLineGoesThroughOnceTheLimitIsRaised(t *testing.T) {
 	s := runWeir(strings.Repeat("x", 3<<20), "produce", "--embedded", "--json", "-t", "demo", "-X", "max.request.size=4000000").summary(t, exitOK)
 	if s.Bytes != 3<<20 {
@@ -128,7 +135,8 @@ func TestWrongUsageIsNamedAndChangesNothing(t *testing.T) {
 			all = append(all, placeholders.Replace(arg))
 		}
 		o := runWeir("", all...)
-		if o.status != exitUsage || o.stdout != "" || !strings.Contains(o.stderr, want) || strings.Contains(o.stderr, "s3cr") {
+		if o.status != exitUsage || o.stdout != "" || !strings.Contains(o.stderr, want) ||
+			strings.Contains(o.stderr, "s3cr") || strings.Count(o.stderr, "weir: ") != 1 {
 			t.Errorf("%q: want status 2 and %q, got %+v", args, want, o)
 		}
 	}

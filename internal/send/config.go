@@ -29,3 +29,11 @@ func (j Job) Validate() error {
 	}
 	return acc.Check(&j.Template)
 }
+
+// recordLimit returns the setting that bounds a record, and its value.
+func (j Job) recordLimit() (setting string, limit int) {
+	if j.Config.BufferMemory < j.Config.MaxRequestSize {
+		return "buffer.memory", j.Config.BufferMemory
+	}
+	return "max.request.size", j.Config.MaxRequestSize
+}

@@ -89,6 +89,15 @@ func TestDeadBrokerIsReportedEarlyAndFailuresAreGrouped(t *testing.T) {
 	})
 }
 
+func TestALineIsNotHeldBeyondWhatTheBufferCouldTake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, strings.NewReader(strings.Repeat("x", 2<<20)))
+		h.Config.MaxRequestSize, h.Config.BufferMemory = 1<<30, 1000
+		// These are the reader's words: the producer would speak of a record.
+		contains(t, h.run().Failures[0].Message, "2097152 bytes do not fit in buffer.memory 1000")
+	})
+}
+
 func TestAnOutageShorterThanTheDeliveryTimeoutFailsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, strings.NewReader(numbered(manyLines)))

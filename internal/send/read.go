@@ -34,7 +34,8 @@ func (r *run) sendInputs(ctx context.Context) (unread []Unread) {
 func (r *run) sendInput(ctx context.Context, in Input) (place, error) {
 	src := &source{in: in, terminator: r.Format.Terminator(), stop: r.stop, bytesRead: &r.tally.bytesRead}
 	defer src.close()
-	reader := lines.NewReader(src, r.Format, r.Config.MaxRequestSize+len(r.Format.KeyDelimiter))
+	_, limit := r.recordLimit()
+	reader := lines.NewReader(src, r.Format, limit+len(r.Format.KeyDelimiter))
 	if remark := reader.Remark(); remark != "" {
 		r.notify("%s %s", in.name, remark)
 	}
@@ -81,7 +82,8 @@ func (r *run) reject(reader *lines.Reader, in Input, at place, piece []byte, mor
 
 	switch {
 	case err == nil:
-		r.tally.refuse(causeTooLarge, at, fmt.Errorf("%d bytes do not fit in max.request.size %d", size, r.Config.MaxRequestSize))
+		setting, limit := r.recordLimit()
+		r.tally.refuse(causeTooLarge, at, fmt.Errorf("%d bytes do not fit in %s %d", size, setting, limit))
 	case in.isFile():
 		return false, err
 	default:

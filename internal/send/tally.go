@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,7 +68,7 @@ func (t *tally) refuse(cause string, at place, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if f := t.countLocked(cause); f.Count == 1 {
-		f.Message = fmt.Sprintf("%v: %v", at, err)
+		f.Message = fmt.Sprintf("%v: %s", at, strings.TrimPrefix(err.Error(), "weir: "))
 	}
 }
 

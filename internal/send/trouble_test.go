@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir"
 )
 
 func TestAStallIsExplained(t *testing.T) {
@@ -16,6 +18,17 @@ func TestAStallIsExplained(t *testing.T) {
 		"UNKNOWN_TOPIC_OR_PARTITION": func(h *harness) {
 			h.startBroker()
 			h.Template.Topic = "misspelt"
+		},
+		"no partition 7": func(h *harness) {
+			h.startBroker()
+			h.Template.Partition = weir.To(7)
+		},
+		"silent": func(h *harness) {
+			h.startBroker()
+			h.cluster.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+				h.cluster.KeepControl()
+				return nil, nil, true
+			})
 		},
 		"NOT_ENOUGH_REPLICAS": func(h *harness) {
 			h.startBroker()

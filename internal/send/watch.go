@@ -2,6 +2,7 @@ package send
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -81,5 +82,17 @@ func (w *watcher) reportStall(p Progress) {
 	w.nextStall = p.Elapsed + stallReminder
 	w.notify("nothing delivered to %s for %v; %d record(s) wait up to delivery.timeout.ms %d\n%s",
 		strings.Join(w.Config.Brokers, ","), (p.Elapsed - w.lastAdvance).Round(time.Second),
-		p.Waiting, w.Config.DeliveryTimeout.Milliseconds(), &w.trouble)
+		p.Waiting, w.Config.DeliveryTimeout.Milliseconds(), w.whyStalled())
+}
+
+// whyStalled also has words for the stalls that come with no error.
+func (w *watcher) whyStalled() string {
+	if latest := w.trouble.String(); latest != "" {
+		return latest
+	}
+	const why = "No error so far: a broker is silent or slow, or a partition has no leader"
+	if partition, pinned := w.Template.Partition.Pinned(); pinned && w.delivered == 0 {
+		return fmt.Sprintf("%s, or the topic has no partition %d", why, partition)
+	}
+	return why
 }
