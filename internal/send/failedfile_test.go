@@ -13,10 +13,10 @@ import (
 
 func TestFailedLinesSentAgainGiveTheSameRecords(t *testing.T) {
 	for name, c := range map[string]struct{ delimiter, input, want string }{
-		"text":              {"", "\ufeff\ufeffk:v\r\n:v\r\r\nk:\n\nplain\r", "[\ufeffk]v,[]v\r,[k],,plain\r"},
-		"UTF-16":            {"", "\xff\xfe\xe9\x00:\x00v\x00", "[é]v"},
-		"delimiter":         {"||", "\ufeffa\r\n||k:v\n||", "\ufeffa\r\n,[k]v\n"},
-		"half a delimiter ": {"\n\n", "a\nb\n\nc\n", "a\nb,c\n"},
+		"text":             {"", "\ufeff\ufeffk:v\r\n:v\r\r\nk:\n\nplain\r", "[\ufeffk]v,[]v\r,[k],,plain\r"},
+		"UTF-16":           {"", "\xff\xfe\xe9\x00:\x00v\x00", "[é]v"},
+		"delimiter":        {"||", "\ufeffa\r\n||k:v\n||", "\ufeffa\r\n,[k]v\n"},
+		"half a delimiter": {"\n\n", "a\nb\n\nc\n", "a\nb,c\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -126,6 +126,7 @@ func readFile(path string) string { return string(must(os.ReadFile(path))) }
 
 // pipe returns an input that gives content and then blocks, as "tail -f" does.
 func pipe(t *testing.T, content string) (io.Reader, *io.PipeWriter) {
+	t.Helper()
 	r, w := io.Pipe()
 	t.Cleanup(func() { _ = w.Close() })
 	return io.MultiReader(strings.NewReader(content), r), w
