@@ -70,3 +70,12 @@ const (
 	AcksNone   = wire.AcksNone
 	AcksLeader = wire.AcksLeader
 )
+
+// The values of Config.Compression.
+const (
+	CodecNone   = wire.None
+	CodecGzip   = wire.Gzip
+	CodecSnappy = wire.Snappy
+	CodecLZ4    = wire.LZ4
+	CodecZstd   = wire.Zstd
+)

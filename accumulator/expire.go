@@ -12,6 +12,10 @@ type Expiry struct {
 	// Err is what the batch's records will get. Its Cause is a guess from the
 	// batch's stage alone; whoever knows the network can improve it.
 	Err *DeliveryError
+	// Age is the time since the batch was created.
+	Age time.Duration
+	// Early says that a rule of PolicyLegacy ended it before its deadline.
+	Early bool
 	// Shed says that the batch was held back, as it could not be answered in time.
 	Shed bool
 	// Arrived and Acked count the partition's records over the batch's life.
@@ -59,7 +63,7 @@ func (a *Accumulator) expire(b *Batch, reason string, explain func(Expiry) bool)
 	failure.expiry = fmt.Sprintf("Expiring %d record(s) for %s-%d:%s", b.Len(), b.Topic(), b.Partition(), reason)
 	if explain != nil {
 		b.keep = explain(Expiry{
-			Batch: b, Err: failure, Shed: b.stage == shed,
+			Batch: b, Err: failure, Age: a.now - b.created, Early: a.now < a.deadline(b), Shed: b.stage == shed,
 			Arrived: q.records() - b.first, Acked: q.ackedRecords - b.ackedBefore,
 			Share: float64(q.held) / float64(a.held),
 		}) && b.attempts > 0

@@ -93,6 +93,7 @@ func TestWhatHoldsRecordsUpIsLoggedSparingly(t *testing.T) {
 		{fault.Heal(), topic, logLine{}, 0, 0},
 		{fault.Refuse(), topic, logLine{Msg: "A connection failed", Error: "refused"}, 6, 7}, // the 1st, 2nd, 4th... of about 65
 		{fault.Heal(), "late", logLine{Msg: "A topic has no metadata", Topic: "late", Error: "UNKNOWN_TOPIC"}, 1, 1},
+		{fault.LoseLeader(), topic, logLine{Msg: "A partition has no leader", Topic: topic, Error: "partition 0"}, 1, 1},
 		{fault.Error("NOT_ENOUGH_REPLICAS"), topic, logLine{Msg: "A broker refused a batch for now", Topic: topic, Error: "NOT_ENOUGH"}, 1, 1},
 	} {
 		playAs(t, c.fault.String()+" for "+c.topic, single, func(r *rig) {

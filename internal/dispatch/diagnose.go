@@ -26,7 +26,7 @@ type finding struct {
 // diagnose names the cause of an expiry. It follows the batch's way to the
 // broker, and stops at the first thing that was missing.
 func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
-	life := d.now - e.Batch.Created()
+	life := e.Age
 	var f finding
 	e.Err.Address = d.control.address
 	switch {
@@ -41,7 +41,7 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 	if frozen := d.pause.overlap(e.Batch.Created()); frozen >= pauseThreshold {
 		late := fmt.Sprintf("A timer fired %v late, so this process was frozen or starved.", rounded(d.pause.to-d.pause.from))
 		if frozen > life/2 || frozen >= life/10 && !f.proven {
-			f.cause, f.text = accumulator.CausePaused, late+" Look for CPU limits, swapping, a suspended machine or a debugger; or raise "+d.limit(e)+" above the pause."
+			f.cause, f.text = accumulator.CausePaused, late+" Look for CPU limits, swapping, a suspended machine or a debugger; or raise "+limit(e)+" above the pause."
 		} else {
 			f.text += " " + late
 		}
@@ -49,8 +49,8 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 	if e.Err.Stages.Linger > life/2 && !f.proven && f.cause != accumulator.CausePaused {
 		f.text += " The batch spent most of its time lingering: leave more room between linger.ms and delivery.timeout.ms."
 	}
-	if d.limit(e) == legacyLimit {
-		f.text += fmt.Sprintf(" Under expiry.policy legacy the limit is %s, which is %v.", legacyLimit, d.cfg.RequestTimeout)
+	if e.Early {
+		f.text += fmt.Sprintf(" Under expiry.policy legacy the limit is %s, which is %v.", limit(e), d.cfg.RequestTimeout)
 	}
 	if e.Batch.Partition() == accumulator.Unassigned {
 		f.text += " Partition -1 means that none could be chosen."
@@ -59,12 +59,10 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 	e.Err.Err = cmp.Or(f.err, e.Err.Err)
 }
 
-const legacyLimit = "request.timeout.ms"
-
 // limit names the setting that the batch ran into.
-func (d *Dispatcher) limit(e accumulator.Expiry) string {
-	if d.now-e.Batch.Created() < d.timeout {
-		return legacyLimit
+func limit(e accumulator.Expiry) string {
+	if e.Early {
+		return "request.timeout.ms"
 	}
 	return "delivery.timeout.ms"
 }
@@ -87,7 +85,7 @@ func (d *Dispatcher) whyNoLeader(t *topic, e accumulator.Expiry) finding {
 		return finding{accumulator.CauseBrokerError, "The topic's metadata comes with an error. " + adviceFor(t.err), t.err, true}
 	default:
 		return finding{accumulator.CauseNoLeader,
-			"The cluster names no leader for the partition. Bring one of its replicas back, or raise " + d.limit(e) + " to outlast the election.",
+			"The cluster names no leader for the partition. Bring one of its replicas back, or raise " + limit(e) + " to outlast the election.",
 			kerr.LeaderNotAvailable, true}
 	}
 }
@@ -179,7 +177,7 @@ func (d *Dispatcher) whyNotAcknowledged(p *partition, e accumulator.Expiry, life
 }
 
 func (d *Dispatcher) whyUnreachable(b *broker, name string, e accumulator.Expiry) finding {
-	text := name + " cannot be reached. Check that it is up, and the network in between; or raise " + d.limit(e) + " to outlast the outage."
+	text := name + " cannot be reached. Check that it is up, and the network in between; or raise " + limit(e) + " to outlast the outage."
 	if !b.reached && b.address != d.control.bootstrap {
 		text = fmt.Sprintf("%s has never been reached, though the bootstrap address %s worked. "+
 			"Check the broker's advertised.listeners; a longer timeout would only delay this error.", name, d.control.bootstrap)

@@ -232,8 +232,12 @@ func (d *Dispatcher) reset(t *topic, id [16]byte, count int) {
 func (d *Dispatcher) tendStranded(t *topic) {
 	stranded := d.stranded(t)
 	if len(stranded) == 0 {
-		t.unknownSince = Never
+		t.unknownSince, t.warned = Never, false
 		return
+	}
+	if t.err == nil && !t.warned {
+		t.warned = true
+		d.report(Trouble{What: "A partition has no leader", Address: d.control.address, Topic: t.name, Err: t.whyStranded(stranded[0].Partition())})
 	}
 	failure := accumulator.DeliveryError{Err: t.err, Address: d.control.address}
 	switch {

@@ -54,7 +54,7 @@ func (d *Dispatcher) noteRefusal(b *broker, p *partition, a *answer) {
 
 // aftermath finds a trouble that is over, and that took most of a batch's life.
 func (d *Dispatcher) aftermath(p *partition, name string, e accumulator.Expiry, life time.Duration) (finding, bool) {
-	advice := fmt.Sprintf(" It is back, but too late for this batch: raise %s to outlast such an outage.", d.limit(e))
+	advice := fmt.Sprintf(" It is back, but too late for this batch: raise %s to outlast such an outage.", limit(e))
 	long := func(o *outage) bool { return o != nil && o.overlap(e.Batch.Created()) > life/2 }
 	switch leaderless, o := e.Err.Stages.Metadata, d.control.outage; {
 	case p.leader.owesSince < d.now-life/4:

@@ -2,8 +2,11 @@ package dispatch
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/agenda"
@@ -24,6 +27,7 @@ type topic struct {
 	wanted       bool  // listed in control.wanted
 	err          error // from the latest metadata
 	answered     bool
+	warned       bool // of records that wait for a leader
 	answeredAt   time.Duration
 	unknownSince time.Duration // or Never
 
@@ -105,6 +109,13 @@ func (d *Dispatcher) stranded(t *topic) []*accumulator.Queue {
 	}
 	slices.SortFunc(queues, func(x, y *accumulator.Queue) int { return cmp.Compare(y.Partition(), x.Partition()) })
 	return queues
+}
+
+func (t *topic) whyStranded(index int32) error {
+	if int(index) >= t.count {
+		return fmt.Errorf("the topic has %d partition(s), and so no partition %d: %w", t.count, index, kerr.UnknownTopicOrPartition)
+	}
+	return fmt.Errorf("partition %d: %w", index, kerr.LeaderNotAvailable)
 }
 
 func (d *Dispatcher) forgetIfIdle(t *topic) {
