@@ -30,6 +30,7 @@ type checker struct {
 
 	liveBatches  int
 	repacked     bool
+	lastRepack   time.Duration
 	emptySince   time.Duration
 	largestFirst int // the most memory that a record took of an empty buffer
 }
@@ -85,11 +86,32 @@ func (c *checker) result(result accumulator.Result) {
 		report.Delivered++
 	} else {
 		report.Failed++
+		c.recordHadItsTime(result.Tag, o)
 	}
 	c.open--
 	c.settled[result.Tag] = true
 	for len(c.accepted) > 0 && c.settled[c.accepted[0].number] {
 		c.accepted, c.retired = c.accepted[1:], c.retired+1
+	}
+}
+
+// timedOut reports whether only delivery.timeout.ms can have given an error.
+func (c *checker) timedOut(err error) bool {
+	failure, _ := errors.AsType[*accumulator.DeliveryError](err)
+	return errors.Is(err, accumulator.ErrExpired) && c.batching.ExpiryPolicy != accumulator.PolicyLegacy &&
+		(failure.Cause != accumulator.CauseUnknownTopic || c.run.report.Config.UnknownTopicWait == 0)
+}
+
+// recordHadItsTime checks the promise of the record policy. That has an exception:
+// in a full buffer, a record that is repacked may join an older batch.
+func (c *checker) recordHadItsTime(number uint64, o *Outcome) {
+	if c.batching.ExpiryPolicy != accumulator.PolicyRecord || o.Offered <= c.lastRepack {
+		return
+	}
+	timeout := c.batching.DeliveryTimeout
+	least := timeout - max(c.batching.Linger, timeout/32)
+	if had := o.Done - o.Offered; had < least && c.timedOut(o.Err) {
+		c.violate("record %d expired after %v, and was promised %v", number, had, least)
 	}
 }
 
@@ -114,10 +136,13 @@ func (c *checker) observe(e accumulator.Event) {
 		c.liveBatches++
 		c.repacked = c.repacked || e.Created < e.At
 	case accumulator.EventRepacked:
-		c.repacked = true
+		c.repacked, c.lastRepack = true, e.At
 	case accumulator.EventFailed:
 		failure, _ := errors.AsType[*accumulator.DeliveryError](e.Err)
 		report.Failures = append(report.Failures, Failure{At: e.At, Err: failure})
+		if age := e.At - e.Created; age < c.batching.DeliveryTimeout && c.timedOut(e.Err) {
+			c.violate("a batch expired after %v, before its deadline", age)
+		}
 	default:
 	}
 	switch {
