@@ -17,6 +17,7 @@ type Expect struct {
 	// Delivered, Failed, Refused and Stored are the counts of the [Report].
 	Delivered, Failed, Refused, Stored *int
 	// DeliveredFrom is a time from which every record that is offered is delivered.
+	// There must be one.
 	DeliveredFrom *time.Duration
 
 	// Cause and MaybeWritten are those of every failure, and there must be one.
@@ -58,7 +59,9 @@ func (e *Expect) unmet(r *Report) (lines []string) {
 		}
 	}
 	if from := e.DeliveredFrom; from != nil {
-		if i := slices.IndexFunc(r.Records, func(o Outcome) bool { return o.Offered >= *from && o.Err != nil }); i >= 0 {
+		if !slices.ContainsFunc(r.Records, func(o Outcome) bool { return o.Offered >= *from }) {
+			lines = append(lines, fmt.Sprintf("expected records to be delivered from %v on, but none was offered", *from))
+		} else if i := slices.IndexFunc(r.Records, func(o Outcome) bool { return o.Offered >= *from && o.Err != nil }); i >= 0 {
 			lines = append(lines, fmt.Sprintf("expected every record from %v on to be delivered, but one offered at %v got: %v",
 				*from, r.Records[i].Offered, r.Records[i].Err))
 		}

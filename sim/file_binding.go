@@ -166,6 +166,20 @@ func (l list[T]) write() *yaml.Node {
 
 func (l list[T]) empty() bool { return len(*l.entries) == 0 }
 
+// A targetList narrows a fault. In Go an empty one stands for all, which is not
+// what "brokers: []" says.
+type targetList struct{ list[int32] }
+
+func targets(numbers *[]int32) binding { return targetList{list[int32]{numbers, whole[int32]}} }
+
+func (l targetList) read(n *yaml.Node) error {
+	err := l.list.read(n)
+	if err == nil && l.empty() {
+		return errors.New("the list is empty: name at least one, or leave the key out for all")
+	}
+	return err
+}
+
 // A settingsMap is a mapping whose keys are for [weir.Config.Set] to judge.
 type settingsMap struct{ values *map[string]string }
 

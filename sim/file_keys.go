@@ -68,9 +68,9 @@ func (t *TimedFault) keys() section {
 		{"rate", byteRate(&f.BytesPerSecond)},
 		{"error", text(&f.Error)},
 		{"to", whole(&f.To)},
-		{"brokers", list[int32]{&f.Brokers, whole[int32]}},
+		{"brokers", targets(&f.Brokers)},
 		{"topic", text(&f.Topic)},
-		{"partitions", list[int32]{&f.Partitions, whole[int32]}},
+		{"partitions", targets(&f.Partitions)},
 	}
 }
 

@@ -73,7 +73,7 @@ func notZero(parse func(string) (int, error)) func(string) (int, error) {
 	}
 }
 
-var errTooLarge = errors.New("the number is too large")
+var errTooLarge = fmt.Errorf("the number is too large: the limit is %d", math.MaxInt32)
 
 func parseWhole[T int | int32](s string) (T, error) {
 	n, err := strconv.ParseInt(strings.ReplaceAll(s, "_", ""), 10, 32)

@@ -144,7 +144,7 @@ func (c *Cluster) brokers() int { return max(c.Brokers, 1) }
 func (c *Cluster) validate() error {
 	const fastest = 1<<31 - 1
 	return cmp.Or(
-		within("brokers", c.Brokers, 0, maxBrokers),
+		within("brokers", cmp.Or(c.Brokers, 1), 1, maxBrokers),
 		within("round-trip", c.RoundTrip, 0, time.Hour),
 		within("jitter", c.Jitter, 0, time.Hour),
 		within("bandwidth", c.Bandwidth, 0, fastest),
@@ -162,7 +162,7 @@ func (c *Cluster) validateTopics() error {
 		if err := cmp.Or(
 			in("name", checkTopicName(t.Name)),
 			within("at", t.At, 0, maxTime),
-			within("partitions", t.Partitions, 0, maxPartitions),
+			within("partitions", cmp.Or(t.Partitions, 1), 1, maxPartitions),
 			within("max-batch-bytes", t.MaxBatchBytes, 0, 1<<31-1),
 		); err != nil {
 			return err
@@ -232,10 +232,10 @@ func (s *Stream) validate() error {
 	pin, _ := s.Partition.Pinned()
 	return cmp.Or(
 		in("topic", checkTopicName(s.Topic)),
-		within("count", s.Count, 0, maxRecords),
+		within("count", cmp.Or(s.Count, 1), 1, maxRecords),
 		within("start", s.Start, 0, maxTime),
 		within("every", s.Every, 0, maxTime),
-		within("burst", s.Burst, 0, maxRecords),
+		within("burst", cmp.Or(s.Burst, 1), 1, maxRecords),
 		within("size", full.Size, minValueSize, maxValueSize),
 		within("max-size", full.MaxSize, full.Size, maxValueSize),
 		within("keys", s.Keys, 0, 1<<31-1),
@@ -244,13 +244,21 @@ func (s *Stream) validate() error {
 }
 
 func (s *Scenario) validateFaults() error {
-	topics := make(map[string]bool)
+	partitions := make(map[string]int) // the most that a topic ever has; under "", that any has
 	for _, t := range s.topics() {
-		topics[t.Name] = true
+		for _, name := range []string{t.Name, ""} {
+			partitions[name] = max(partitions[name], t.partitions())
+		}
 	}
 	return each("faults", s.Faults, func(f *TimedFault) error {
-		if name := f.Fault.Topic; name != "" && !topics[name] {
-			return in("topic", fmt.Errorf("the cluster has no topic %q", name))
+		count := partitions[f.Fault.Topic]
+		if count == 0 {
+			return in("topic", fmt.Errorf("the cluster has no topic %q", f.Fault.Topic))
+		}
+		for _, p := range f.Fault.Partitions {
+			if int(p) >= count {
+				return in("partitions", fmt.Errorf("there is no partition %d: they are numbered from 0 to %d", p, count-1))
+			}
 		}
 		return cmp.Or(within("at", f.At, 0, maxTime), f.Fault.Validate(s.Cluster.brokers()), within("delay", f.Fault.Delay, 0, maxTime))
 	})
