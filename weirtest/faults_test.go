@@ -152,3 +152,19 @@ func TestHealCanBeNarrowedToABroker(t *testing.T) {
 		wantLog(t, cluster, "1:b")
 	})
 }
+
+func TestMoveLeaderEndsTheLossOfALeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := weirtest.New(t, weirtest.Brokers(2))
+		cluster.CreateTopic("t", 1)
+		p := cluster.NewProducer(cluster.Config())
+		cluster.Inject(fault.LoseLeader(), fault.MoveLeader(1))
+		mustSend(t, p, record(0, "a"))
+
+		cluster.Inject(fault.LoseLeader())
+		if _, err := p.ProduceSync(t.Context(), record(0, "b")); !errors.Is(err, kerr.LeaderNotAvailable) {
+			t.Errorf("got %v after the new leader was lost", err)
+		}
+		cluster.Verify()
+	})
+}

@@ -27,6 +27,9 @@ func (c *Cluster) Inject(f fault.Fault) error {
 	if f.Kind == fault.KindMoveLeader || f.Kind == fault.KindForgetProducers {
 		return c.strikePartitionsLocked(f)
 	}
+	if f.Kind == fault.KindLoseLeader {
+		_ = c.strikePartitionsLocked(f) // only a move can fail
+	}
 	for _, b := range c.brokers {
 		if f.HitsBroker(b.id) {
 			b.strikeLocked(f)
@@ -77,7 +80,10 @@ func (c *Cluster) strikePartitionsLocked(f fault.Fault) error {
 			case !f.HitsBroker(p.leader.id) || !f.HitsPartition(t.name, p.number):
 			case f.Kind == fault.KindForgetProducers:
 				clear(p.aliases)
+			case f.Kind == fault.KindLoseLeader:
+				p.elected = false
 			default:
+				p.elected = true
 				if err := c.leadLocked(p, c.brokers[f.To]); err != nil {
 					return err
 				}

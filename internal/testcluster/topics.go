@@ -32,6 +32,8 @@ type partition struct {
 	number int32
 	leader *broker
 	end    int64 // the next offset
+	// elected is set by a move, which ends any loss of the leader that came before it.
+	elected bool
 	// aliases holds the ID under which kfake knows each producer here. One per
 	// partition makes kfake keep epochs per partition, and a new one makes it forget.
 	aliases map[int64]int64
@@ -39,7 +41,7 @@ type partition struct {
 
 func (p *partition) leaderless() bool {
 	_, ok := p.leader.findIn(fault.KindLoseLeader, p)
-	return ok
+	return ok && !p.elected
 }
 
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
