@@ -14,7 +14,8 @@ type Expiry struct {
 	Err *DeliveryError
 	// Age is the time since the batch was created.
 	Age time.Duration
-	// Early says that a rule of PolicyLegacy ended it before its deadline.
+	// Early says that a rule of PolicyLegacy ended it, and not its deadline,
+	// though after a pause that may have passed too.
 	Early bool
 	// Shed says that the batch was held back, as it could not be answered in time.
 	Shed bool
@@ -39,7 +40,7 @@ func (a *Accumulator) Expire(now time.Duration, explain func(Expiry) (keep bool)
 		if q := a.legacy.Pop(a.now); q != nil {
 			b := q.oldestWaiting()
 			q.seal(b)
-			a.expire(b, a.legacyMessage(b), explain)
+			a.expire(b, true, explain)
 			a.scheduleLegacy(q)
 			continue
 		}
@@ -49,21 +50,30 @@ func (a *Accumulator) Expire(now time.Duration, explain func(Expiry) (keep bool)
 		}
 		q := b.queue
 		q.seal(b)
-		a.expire(b, fmt.Sprintf("%d ms has passed since batch creation", (a.now-b.created).Milliseconds()), explain)
+		a.expire(b, false, explain)
 		a.schedule(q)
 	}
 }
 
 func (a *Accumulator) deadline(b *Batch) time.Duration { return b.created + a.cfg.DeliveryTimeout }
 
-func (a *Accumulator) expire(b *Batch, reason string, explain func(Expiry) bool) {
+// expiryMessage is the Java client's.
+func (a *Accumulator) expiryMessage(b *Batch, early bool) string {
+	reason := fmt.Sprintf("%d ms has passed since batch creation", (a.now - b.created).Milliseconds())
+	if early {
+		reason = a.legacyMessage(b)
+	}
+	return fmt.Sprintf("Expiring %d record(s) for %s-%d:%s", b.Len(), b.Topic(), b.Partition(), reason)
+}
+
+func (a *Accumulator) expire(b *Batch, early bool, explain func(Expiry) bool) {
 	q := b.queue
 	b.account(a.now)
 	failure := b.describe(DeliveryError{Cause: b.likelyCause()})
-	failure.expiry = fmt.Sprintf("Expiring %d record(s) for %s-%d:%s", b.Len(), b.Topic(), b.Partition(), reason)
+	failure.expiry = a.expiryMessage(b, early)
 	if explain != nil {
 		b.keep = explain(Expiry{
-			Batch: b, Err: failure, Age: a.now - b.created, Early: a.now < a.deadline(b), Shed: b.stage == shed,
+			Batch: b, Err: failure, Age: a.now - b.created, Early: early, Shed: b.stage == shed,
 			Arrived: q.records() - b.first, Acked: q.ackedRecords - b.ackedBefore,
 			Share: float64(q.held) / float64(a.held),
 		}) && b.attempts > 0

@@ -83,7 +83,8 @@ func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
 }
 
 // FailUnsent fails every batch that has never been drained, in q or, if q is nil, in all queues.
-func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) {
+// If failure matches [ErrExpired] they are worded as expiries, and their errors are returned.
+func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) (expiries []*DeliveryError) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	var unsent []*Batch
@@ -97,8 +98,18 @@ func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryEr
 	}
 	spared := func(b *Batch) bool { return b.attempts > 0 || b.stage == drained || b.outcome != open }
 	for _, b := range slices.DeleteFunc(unsent, spared) {
-		a.abandon(b, failure)
+		if !failure.Is(ErrExpired) {
+			a.abandon(b, failure)
+			continue
+		}
+		b.queue.seal(b)
+		a.expire(b, false, func(e Expiry) bool {
+			e.Err.Cause, e.Err.Err, e.Err.Address, e.Err.Diagnosis = failure.Cause, failure.Err, failure.Address, failure.Diagnosis
+			expiries = append(expiries, e.Err)
+			return false
+		})
 	}
+	return expiries
 }
 
 // FailAll fails every batch that has no outcome. Those that are drained count

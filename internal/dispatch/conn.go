@@ -54,11 +54,11 @@ type broker struct {
 	reached   bool // whether this address ever completed a handshake
 
 	owesSince     time.Duration // when it was last heard from or first asked, or Never if it owes no answer
-	lastAnswer    time.Duration // to a Produce request; valid once answers > 0
-	answers       int
+	answers       int           // to Produce requests
 	responseTimes [16]time.Duration
 	throttle      throttle
-	outage        *outage // the last long one
+	stall         span // the last unusual wait for an answer, unless it proved usual
+	history       history
 }
 
 // A fault is how a connection failed.
@@ -69,11 +69,8 @@ type fault struct {
 	idleBefore time.Duration
 }
 
-// throttle tracks a quota (KIP-219). An episode is a series of close pauses.
-type throttle struct {
-	since, until time.Duration
-	total        time.Duration // of the episode's pauses
-}
+// throttle tracks a quota (KIP-219).
+type throttle struct{ until time.Duration }
 
 var errTimedOut = errors.New("timed out")
 
@@ -100,15 +97,16 @@ func (b *broker) usable() bool { return b.conn != nil && b.conn.state == ready &
 func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {
 	d.advance(now)
 	c.state = handshaking
+	d.noteWait(c.broker)
 }
 
 // Connected reports that the connection is ready for requests, and which versions the broker speaks.
 func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions []kmsg.ApiVersionsResponseApiKey) {
 	d.advance(now)
+	d.noteReached(c.broker)
 	c.state, c.versions, c.lastActive = ready, versions, d.now
 	c.produce = c.version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
 	c.broker.reached = true
-	d.noteReached(c.broker)
 	d.setTimer(c.broker)
 	d.describePath(c.broker)
 }
@@ -147,6 +145,7 @@ func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 func (d *Dispatcher) connFailed(b *broker, f fault) {
 	b.failures++
 	b.lastFault = f
+	d.noteWait(b)
 	if powerOfTwo := b.failures&(b.failures-1) == 0; powerOfTwo {
 		d.report(Trouble{What: "A connection failed", Address: b.address, Err: f.err})
 	}

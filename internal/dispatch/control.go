@@ -20,7 +20,8 @@ type control struct {
 	askAt     time.Duration
 	renewAt   time.Duration // when all metadata is too old
 	fruitless int           // answers in a row that were needed and changed nothing
-	answered  time.Duration // when metadata last came; valid once bootstrap is set
+
+	identifiedAt time.Duration // when a producer ID was last given or refused
 }
 
 func (c *control) init() { c.id, c.renewAt, c.owesSince = -1, Never, Never }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weir/weir/accumulator"
 )
 
@@ -21,5 +23,33 @@ func TestExpiryByALaterCallersClockNamesTheDeliveryTimeout(t *testing.T) {
 	i := slices.IndexFunc(actions, func(a Action) bool { return a.Kind == ReportExpiry })
 	if i < 0 || strings.Contains(actions[i].Expiry.Error(), "legacy") {
 		t.Fatalf("got %+v, want an expiry under the default policy", actions)
+	}
+}
+
+func TestAHistoryStaysShortAndKeepsItsSum(t *testing.T) {
+	d := newHealthyBroker(t)
+	period := d.timeout / 1000
+	var h history
+	for at := time.Duration(0); at < 10*d.timeout; at += period {
+		d.remember(&h, spell{obstacle: obstacle{kind: frozen}, span: span{at, at + period/4}})
+	}
+	lost := history{}.add(span{9 * d.timeout, 10 * d.timeout}, h...).lost()
+	if len(h) > 20 || (lost-d.timeout/4).Abs() > period {
+		t.Errorf("%d spells sum to %v, want at most 20, and %v", len(h), lost, d.timeout/4)
+	}
+}
+
+func TestGivingUpOnAMissingTopicIsReportedAsAnExpiry(t *testing.T) {
+	d := newHealthyBroker(t)
+	d.cfg.UnknownTopicWait = time.Second
+	if err := d.Append(0, 0, &accumulator.Record{Topic: "missing"}, accumulator.AppendOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	d.Step(0)
+	missing := d.topic("missing")
+	missing.err, missing.unknownSince, d.now = kerr.UnknownTopicOrPartition, 0, time.Second
+	d.tendStranded(missing)
+	if actions, _ := d.Step(time.Second); !slices.ContainsFunc(actions, func(a Action) bool { return a.Kind == ReportExpiry }) {
+		t.Errorf("got %+v, want an expiry", actions)
 	}
 }

@@ -70,7 +70,8 @@ type Dispatcher struct {
 	random   *rand.Rand
 	now      time.Duration
 	promised time.Duration // the wake time that Step last returned
-	pause    span          // the last time that the driver came far too late
+	pauses   history       // of the driver coming far too late
+	probeAt  time.Duration
 	stopped  bool
 	actions  []Action
 
@@ -129,7 +130,7 @@ func (d *Dispatcher) Step(now time.Duration) (actions []Action, wake time.Durati
 		d.step()
 		d.promised = min(d.tendControl(), d.brokerTimers.Next(), d.topicTimers.Next())
 		if at, ok := d.acc.NextWake(); ok {
-			d.promised = min(d.promised, at)
+			d.promised = min(d.promised, at, d.nextProbe())
 		}
 	}
 	actions, d.actions = d.actions, d.actions[:0]
@@ -159,7 +160,8 @@ const pauseThreshold = 100 * time.Millisecond
 func (d *Dispatcher) advance(now time.Duration) {
 	d.now = max(d.now, now)
 	if d.now-pauseThreshold >= d.promised {
-		d.pause, d.promised = span{d.promised, d.now}, Never
+		d.notePause()
+		d.promised = Never
 	}
 }
 

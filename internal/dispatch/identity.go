@@ -64,6 +64,7 @@ func (d *Dispatcher) askForIdentity() {
 }
 
 func (d *Dispatcher) identified(resp *kmsg.InitProducerIDResponse) {
+	d.noteIdentity()
 	id := &d.identity
 	if resp.ErrorCode == 0 && resp.ProducerID >= 0 && resp.ProducerEpoch >= 0 {
 		*id = identity{first: wire.Sequence{ProducerID: resp.ProducerID, Epoch: resp.ProducerEpoch}}

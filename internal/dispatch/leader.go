@@ -32,6 +32,7 @@ func (d *Dispatcher) lead(p *partition, leader *broker) bool {
 	if leader == p.leader {
 		return false
 	}
+	d.noteHandover(p)
 	if p.leader != nil {
 		p.leader.leads--
 	}

@@ -61,6 +61,7 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 	if err := checkMetadata(resp); err != nil {
 		return err
 	}
+	d.noteMetadata()
 	c := &d.control
 	asked := r.Message.(*kmsg.MetadataRequest)
 	if resp.ErrorCode != 0 || len(resp.Brokers) == 0 {
@@ -79,7 +80,6 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 	if c.bootstrap == "" {
 		c.bootstrap = c.address
 	}
-	c.answered = d.now
 	d.unlistBrokers()
 	for i := range resp.Brokers {
 		d.locate(resp.Brokers[i].NodeID, advertised(resp.Brokers[i].Host, resp.Brokers[i].Port))
@@ -169,6 +169,7 @@ func (d *Dispatcher) locate(id int32, address string) {
 
 // learnTopic reports whether the partitions or their leaders changed.
 func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (changed bool) {
+	d.remember(&t.history, d.topicSpell(t))
 	earlier := t.err
 	t.answered, t.answeredAt, t.err = true, d.now, nil
 	if news.ErrorCode != 0 || len(news.Partitions) == 0 {
@@ -244,13 +245,15 @@ func (d *Dispatcher) tendStranded(t *topic) {
 	case errors.Is(t.err, kerr.TopicAuthorizationFailed), errors.Is(t.err, kerr.InvalidTopicException):
 		failure.Cause, failure.Diagnosis = accumulator.CauseRejected, adviceFor(t.err)
 	case errors.Is(t.err, kerr.UnknownTopicOrPartition) && d.waitedLongEnough(t):
-		failure.Cause, failure.Diagnosis = accumulator.CauseUnknownTopic, d.unknownTopicAdvice(t)
+		failure.Cause, failure.Diagnosis = accumulator.CauseUnknownTopic, d.topicGivenUp(t)
 	default:
 		d.refresh(t)
 		return
 	}
 	for _, q := range stranded {
-		d.acc.FailUnsent(d.now, q, failure)
+		for _, expiry := range d.acc.FailUnsent(d.now, q, failure) {
+			d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: expiry})
+		}
 	}
 	d.refresh(t) // a batch that was sent before may be left
 }

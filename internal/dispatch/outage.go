@@ -1,74 +1,223 @@
 package dispatch
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
+	"slices"
 	"time"
 
-	"github.com/weir/weir/accumulator"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir/weir/wire"
 )
 
-// An outage is a time in which a broker or a partition took nothing. Batches go
-// on expiring for a moment after it, and would otherwise be blamed on a backlog.
-type outage struct {
-	span
-	cause accumulator.Cause
-	err   error
-}
-
-// overlap returns how much of the span lies after a time.
-func (s span) overlap(since time.Duration) time.Duration { return s.to - max(s.from, since) }
-
-// noteOutage is for when b has answered a Produce request, perhaps at last.
-func (d *Dispatcher) noteOutage(b *broker) {
-	const unusual = 4 // times the last response time: a slow broker is not a silent one
-	silence := span{max(b.owesSince, b.throttle.until), d.now}
-	length, last := silence.to-silence.from, b.responseTimes[max(b.answers-1, 0)%len(b.responseTimes)]
-	if length < d.timeout/4 || b.failures == 0 && (b.answers == 0 || length < unusual*last) {
-		return
+// wait is the time for which b has owed an answer, put down to its last failure.
+func (d *Dispatcher) wait(b *broker) spell {
+	f := &b.lastFault
+	s := spell{
+		obstacle: obstacle{broker: b}, span: span{min(max(b.owesSince, b.throttle.until), d.now), d.now},
+		address: b.address, err: f.err, idle: f.idleBefore,
 	}
-	b.outage = &outage{silence, accumulator.CauseNoResponse, b.lastFault.err}
+	switch nonsense := errors.Is(f.err, wire.ErrBadResponse); {
+	case f.err == nil:
+		s.kind = connecting
+	case nonsense && f.state == ready:
+		s.kind = garbled
+	case nonsense:
+		s.kind = notKafka
+	case f.state == ready, f.state == handshaking && f.timedOut:
+		s.kind = silent
+	default:
+		s.kind = unreachable
+	}
+	return s
 }
 
-// noteReached is for when b has shaken hands. That ends no silence toward requests.
+// openWait is wait for one that has not ended. It is empty while b is merely as slow as before.
+func (d *Dispatcher) openWait(b *broker) spell {
+	s := d.wait(b)
+	switch c := b.conn; {
+	case c == nil, c.state == dialing:
+	case c.state == handshaking && s.lost() <= 2*(s.from-c.opened): // the dial was as slow
+	case s.kind == connecting, s.kind == unreachable && c.state == ready:
+		s.kind, s.err = silent, nil
+	}
+	if b.usable() {
+		s.idle = max(s.idle, b.conn.idleBefore)
+		if b.failures == 0 && s.lost() <= 2*b.lastResponseTime() {
+			s.from = s.to
+		}
+	}
+	return s
+}
+
+func (b *broker) lastResponseTime() time.Duration {
+	return b.responseTimes[max(b.answers-1, 0)%len(b.responseTimes)]
+}
+
+// noteWait is for when b's connection has been accepted, or has failed.
+func (d *Dispatcher) noteWait(b *broker) {
+	d.remember(&b.history, d.wait(b))
+	b.owesSince = d.now
+}
+
+// noteReached is for when b has shaken hands, before its connection counts as ready.
 func (d *Dispatcher) noteReached(b *broker) {
-	if b.failures > 0 && b.lastFault.state != dialing {
-		return
+	s := d.openWait(b)
+	if s.lost() < d.grain() {
+		s = d.wait(b) // too short to call it silence
 	}
-	if b.failures > 0 && d.now-b.owesSince >= d.timeout/4 {
-		b.outage = &outage{span{b.owesSince, d.now}, accumulator.CauseUnreachable, b.lastFault.err}
-	}
+	d.remember(&b.history, s)
 	b.owesSince = Never
+}
+
+// noteMetadata is for when metadata has come, perhaps at last.
+func (d *Dispatcher) noteMetadata() {
+	if s := d.openWait(&d.control.broker); s.lost() > d.timeout/2 {
+		d.remember(&d.control.history, s)
+	}
+}
+
+// unusual is how many times longer than its neighbours a wait must be to count as a stall.
+const unusual = 4
+
+// noteStall is for when b has answered a Produce request, perhaps at last. One
+// long wait is a silence, but a second shows a slow broker.
+func (d *Dispatcher) noteStall(b *broker) {
+	switch wait := d.now - max(b.owesSince, b.throttle.until); {
+	case b.failures > 0:
+		d.remember(&b.history, d.openWait(b))
+	case wait < d.grain() || b.answers == 0:
+	case wait >= unusual*b.lastResponseTime():
+		d.remember(&b.history, b.stalled())
+		b.stall = span{d.now - wait, d.now}
+	case unusual*wait >= b.stall.to-b.stall.from:
+		b.stall = span{}
+	}
+}
+
+func (b *broker) stalled() spell {
+	return spell{obstacle: obstacle{kind: silent, broker: b}, span: b.stall, address: b.address}
+}
+
+// noteQuota is for a pause that b has imposed.
+func (d *Dispatcher) noteQuota(b *broker, pause span) {
+	if pause.from < b.stall.to {
+		b.stall = span{}
+	}
+	d.remember(&b.history, spell{obstacle: obstacle{kind: throttled, broker: b}, span: pause, address: b.address})
+	b.throttle.until = max(b.throttle.until, pause.to)
+}
+
+// brokerSpells lists b's spells, up to the present.
+func (d *Dispatcher) brokerSpells(b *broker) history {
+	h, open := slices.Clone(b.history), d.openWait(b)
+	if slowAgain := open.lost() == 0 && unusual*d.wait(b).lost() >= b.stall.to-b.stall.from; !slowAgain {
+		h = append(h, b.stalled())
+	}
+	slices.SortStableFunc(h, func(x, y spell) int { return cmp.Compare(x.from, y.from) })
+	return append(h, open)
 }
 
 // noteRefusal is for each answer for a partition, before it takes effect.
 func (d *Dispatcher) noteRefusal(b *broker, p *partition, a *answer) {
-	switch {
-	case a.verdict != retriable:
-	case p.lastErr == nil || p.refusals == nil:
-		p.refusals = &outage{span{d.now, d.now}, accumulator.CauseBrokerError, a.err}
+	if a.verdict != retriable {
+		return
+	}
+	if p.lastErr == nil || p.refusedAt == 0 {
 		d.report(Trouble{What: "A broker refused a batch for now", Address: b.address, Topic: p.topic.name, Err: a.err})
-	default:
-		p.refusals.to, p.refusals.err = d.now, a.err
+		p.refusedAt = b.owesSince
+	}
+	d.remember(&p.history, d.refusal(b, p, a.err))
+	p.refusedAt = d.now
+}
+
+// refusal is the time since b last refused p, or since any later trouble of b's.
+func (d *Dispatcher) refusal(b *broker, p *partition, err error) spell {
+	s := spell{obstacle: obstacle{refusing, b, codeOf(err)}, span: span{max(p.refusedAt, p.ledSince), d.now}, address: b.address, err: err}
+	for i := range b.history {
+		s.from = max(s.from, b.history[i].to)
+	}
+	return s
+}
+
+func codeOf(err error) *kerr.Error {
+	code, _ := errors.AsType[*kerr.Error](err)
+	return code
+}
+
+// leaderSpells lists what p has lost under its present leader, or for want of one,
+// and does not have in its own history yet.
+func (d *Dispatcher) leaderSpells(p *partition) history {
+	term, b := span{p.ledSince, d.now}, p.leader
+	if b == nil {
+		return history{{obstacle: obstacle{kind: noLeader}, span: term, err: kerr.LeaderNotAvailable}}
+	}
+	h := d.brokerSpells(b)
+	if codeOf(p.lastErr) != nil && p.sentTo == b {
+		h = append(h, d.refusal(b, p, p.lastErr).within(span{0, d.openWait(b).from}))
+	}
+	for i := range h {
+		h[i] = h[i].within(term)
+	}
+	return h
+}
+
+// noteHandover is for just before p's leader changes. What the old one cost stays with p.
+func (d *Dispatcher) noteHandover(p *partition) {
+	for _, s := range d.leaderSpells(p) {
+		d.remember(&p.history, s)
+	}
+	p.ledSince = d.now
+}
+
+// noteNewPartition is for when metadata first names p.
+func (d *Dispatcher) noteNewPartition(p *partition) {
+	if p.ledSince = d.now; p.topic.count > 0 {
+		d.remember(&p.history, d.missingPartition())
 	}
 }
 
-// aftermath finds a trouble that is over, and that took most of a batch's life.
-func (d *Dispatcher) aftermath(p *partition, name string, e accumulator.Expiry, life time.Duration) (finding, bool) {
-	advice := fmt.Sprintf(" It is back, but too late for this batch: raise %s to outlast such an outage.", limit(e))
-	long := func(o *outage) bool { return o != nil && o.overlap(e.Batch.Created()) > life/2 }
-	switch leaderless, o := e.Err.Stages.Metadata, d.control.outage; {
-	case p.leader.owesSince < d.now-life/4:
-		return finding{}, false // the trouble that is still on counts for more
-	case leaderless > life/2 && long(o):
-		return finding{o.cause, fmt.Sprintf("The cluster could not be reached for %v.", rounded(o.to-o.from)) + advice, o.err, true}, true
-	case leaderless > life/2:
-		return finding{accumulator.CauseNoLeader, fmt.Sprintf("The partition's leader was unknown for %v.", rounded(leaderless)) + advice, nil, true}, true
+func (d *Dispatcher) missingPartition() spell {
+	return spell{obstacle: obstacle{kind: noPartition}, span: span{0, d.now}, err: kerr.UnknownTopicOrPartition}
+}
+
+// topicSpell is the time since t's last metadata, if that came with an error.
+func (d *Dispatcher) topicSpell(t *topic) spell {
+	if t.err == nil {
+		return spell{}
 	}
-	for _, o := range []*outage{p.leader.outage, p.refusals} {
-		if long(o) {
-			text := fmt.Sprintf("%s took nothing for this partition for %v.", name, rounded(o.to-o.from))
-			return finding{o.cause, text + advice, o.err, o.err != nil}, true
+	return spell{obstacle: obstacle{kind: topicError, code: codeOf(t.err)}, span: span{t.answeredAt, d.now}, err: t.err}
+}
+
+// identitySpell is the time since a producer ID was refused.
+func (d *Dispatcher) identitySpell() spell {
+	if d.identity.lastErr == nil || d.control.failures > 0 {
+		return spell{}
+	}
+	return spell{obstacle: obstacle{kind: noIdentity}, span: span{d.control.identifiedAt, d.now}, err: d.identity.lastErr}
+}
+
+// noteIdentity is for each answer about the producer ID, before it takes effect.
+func (d *Dispatcher) noteIdentity() {
+	d.remember(&d.control.history, d.identitySpell())
+	d.control.identifiedAt = d.now
+}
+
+// notePause is for when the driver has come far later than it promised.
+func (d *Dispatcher) notePause() {
+	d.remember(&d.pauses, spell{obstacle: obstacle{kind: frozen}, span: span{d.promised, d.now}})
+	d.probeAt = d.now + pauseThreshold/10 // a starved process soon stops again
+}
+
+// nextProbe is a time to wake for no other reason than that only a late timer shows a pause.
+func (d *Dispatcher) nextProbe() time.Duration {
+	if d.probeAt <= d.now {
+		wait := max(d.grain(), pauseThreshold)
+		if n := len(d.pauses); n > 0 {
+			wait = min(wait, d.now-d.pauses[n-1].to)
 		}
+		d.probeAt = d.now + wait
 	}
-	return finding{}, false
+	return d.probeAt
 }

@@ -42,8 +42,10 @@ type partition struct {
 	sentTo   *broker // of those in flight
 	next     wire.Sequence
 	lastAck  time.Duration
-	lastErr  error   // since the last acknowledgement
-	refusals *outage // the last series of them
+	lastErr  error // since the last acknowledgement
+
+	ledSince, refusedAt time.Duration
+	history             history // its refusals, and what it lost under earlier leaders or none
 }
 
 // A transmission is a batch under one sequence. It may span several attempts.

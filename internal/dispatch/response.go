@@ -60,10 +60,9 @@ func (d *Dispatcher) complete(c *Conn) {
 }
 
 func (d *Dispatcher) noteAnswer(b *broker, r *Request) {
-	d.noteOutage(b)
+	d.noteStall(b)
 	b.responseTimes[b.answers%len(b.responseTimes)] = d.now - r.sentAt
 	b.answers++
-	b.lastAnswer = d.now
 }
 
 // unanswered ends a request whose connection closed.
@@ -111,18 +110,10 @@ func (d *Dispatcher) noteThrottle(b *broker, r *Request, resp *kmsg.ProduceRespo
 	}
 	// The cap keeps one absurd value from silencing a broker for days.
 	pause := min(time.Duration(millis)*time.Millisecond, max(d.timeout, time.Minute))
-	t := &b.throttle
-	if d.now-t.until > d.timeout/2 {
-		t.total = 0
-	}
-	if t.total == 0 {
-		t.since = r.sentAt
-	}
 	if clientWaits {
-		t.total += max(d.now+pause-max(t.until, d.now), 0)
-		t.until = max(t.until, d.now+pause)
+		d.noteQuota(b, span{d.now, d.now + pause})
 	} else { // an old broker has already held its response back
-		t.total, t.until = t.total+pause, d.now
+		d.noteQuota(b, span{max(d.now-pause, r.sentAt), d.now})
 	}
 }
 

@@ -30,6 +30,7 @@ type topic struct {
 	warned       bool // of records that wait for a leader
 	answeredAt   time.Duration
 	unknownSince time.Duration // or Never
+	history      history       // of errors in its metadata
 
 	node  list.Node[topic]
 	timer agenda.Entry[topic]
@@ -66,6 +67,7 @@ func (d *Dispatcher) grow(t *topic, count int) {
 		t.partitions = append(t.partitions, &partition{
 			topic: t, queue: d.acc.Queue(t.name, int32(index)), leaderEpoch: -1, next: wire.NoSequence(),
 		})
+		d.noteNewPartition(t.partitions[index])
 	}
 }
 

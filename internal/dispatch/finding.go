@@ -1,0 +1,229 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir/weir/accumulator"
+)
+
+// A finding puts a spell into words.
+type finding struct {
+	cause    accumulator.Cause
+	evidence string // a sentence, less its full stop
+	advice   string
+}
+
+func (q *inquest) describe(s spell) finding {
+	name, lost := q.name(s), rounded(s.lost())
+	say := func(cause accumulator.Cause, what, advice string) finding {
+		return finding{cause, fmt.Sprintf("%s for %v", what, lost), advice}
+	}
+	switch s.kind {
+	case connecting:
+		return say(accumulator.CauseUnreachable, "The batch waited for connections and metadata",
+			"A first connection takes several round trips: raise "+q.limit()+", or check the addresses and the network.")
+	case unreachable:
+		return q.whyUnreachable(s)
+	case notKafka, garbled:
+		f := finding{accumulator.CauseUnreachable, name + " answers, but not as a Kafka broker does", "Check the port, and any proxy in between."}
+		if s.kind == garbled && s.broker != &q.control.broker {
+			f.cause = accumulator.CauseNoResponse
+		}
+		return f
+	case silent:
+		if s.broker == &q.control.broker {
+			return say(accumulator.CauseNoResponse, name+" accepted a connection, but did not answer", "Check that it is a healthy Kafka broker.")
+		}
+		return say(accumulator.CauseNoResponse, name+" did not answer", q.silenceAdvice(s))
+	case throttled:
+		return say(accumulator.CauseThrottled, name+" imposed pauses under a quota",
+			"Meanwhile "+q.rates()+". Raise this client's producer_byte_rate, compress, or send less.")
+	case refusing:
+		return say(accumulator.CauseBrokerError, name+" kept answering "+cmp.Or(s.code, kerr.UnknownServerError).Message, adviceFor(s.err))
+	case noIdentity:
+		return say(accumulator.CauseBrokerError, "The cluster gave no producer ID", "Check its controllers.")
+	case noPartition:
+		return say(accumulator.CauseUnknownTopic, fmt.Sprintf("The topic had no partition %d", q.Batch.Partition()),
+			fmt.Sprintf("It has %d partition(s): pin another, or add partitions.", q.t.count))
+	case topicError, noLeader:
+		switch codeOf(s.err) {
+		case kerr.UnknownTopicOrPartition:
+			return say(accumulator.CauseUnknownTopic, fmt.Sprintf("The cluster had no topic %q", q.t.name), q.unknownTopicAdvice())
+		case kerr.LeaderNotAvailable:
+			return say(accumulator.CauseNoLeader, "The cluster named no leader for the partition",
+				"Bring one of its replicas back, or raise "+q.limit()+" to outlast the election.")
+		}
+		return say(accumulator.CauseBrokerError, "The topic's metadata came with an error", adviceFor(s.err))
+	case lingering:
+		return say(accumulator.CauseBacklog, "The batch lingered", "Leave more room between linger.ms and "+q.limit()+".")
+	case frozen:
+		return finding{accumulator.CausePaused, fmt.Sprintf("Timers fired %v late in all, so this process was frozen or starved", lost),
+			"Look for CPU limits, swapping, a suspended machine or a debugger; or raise " + q.limit() + " above the pause."}
+	default:
+		return q.whyBacklog()
+	}
+}
+
+// advice is f's, unless the trouble is over and nothing is left to mend.
+func (q *inquest) advice(main spell, f finding, losses history) string {
+	late := ", but too late for this batch: raise " + q.limit() + " to outlast such a wait."
+	switch b := q.leader(); {
+	case b == nil, main.kind == backlog, main.kind == frozen, main.kind == throttled, main.kind == refusing, main.idle >= suspiciouslyIdle,
+		slices.ContainsFunc(losses, func(s spell) bool { return s.to == q.life.to && (s.err != nil || s.obstacle == main.obstacle) }):
+		return f.advice
+	case main.broker != nil && main.broker != &q.control.broker && main.broker != b:
+		return fmt.Sprintf("Broker %d has taken over%s", b.id, late)
+	default:
+		return "That is over" + late
+	}
+}
+
+// limit names the settings that the batch ran into.
+func (q *inquest) limit() string {
+	switch {
+	case !q.Early:
+		return "delivery.timeout.ms"
+	case q.Age < q.timeout:
+		return "request.timeout.ms"
+	default:
+		return "both request.timeout.ms and delivery.timeout.ms"
+	}
+}
+
+func (q *inquest) name(s spell) string {
+	if s.broker == nil || s.broker == &q.control.broker {
+		return s.address
+	}
+	return fmt.Sprintf("Broker %d at %s", s.broker.id, s.address)
+}
+
+func (d *Dispatcher) unknownTopicAdvice() string {
+	advice := "Create it, or check the name and the cluster"
+	if !d.cfg.AutoCreateTopics {
+		advice += "; allow.auto.create.topics is off"
+	}
+	return advice + "."
+}
+
+// topicGivenUp is the diagnosis of records that topic.metadata.propagation.max.ms ends.
+func (d *Dispatcher) topicGivenUp(t *topic) string {
+	return fmt.Sprintf("The cluster has no topic %q. %s The wait for a missing topic ends at topic.metadata.propagation.max.ms, which is %v.",
+		t.name, d.unknownTopicAdvice(), d.cfg.UnknownTopicWait)
+}
+
+func (q *inquest) whyUnreachable(s spell) finding {
+	f := finding{cause: accumulator.CauseUnreachable}
+	switch b, bootstrap := s.broker, q.control.bootstrap; {
+	case b == &q.control.broker:
+		const shown = 3
+		addresses := strings.Join(q.cfg.Brokers[:min(len(q.cfg.Brokers), shown)], ", ")
+		if len(q.cfg.Brokers) > shown {
+			addresses += ", ..."
+		}
+		f.evidence = fmt.Sprintf("No broker could be reached for %v (bootstrap.servers: %s)", rounded(s.lost()), addresses)
+		f.advice = "Check the addresses, and that the brokers are up."
+	case !b.reached && b.address == s.address && s.address != bootstrap:
+		f.evidence = fmt.Sprintf("%s has never been reached, though the bootstrap address %s worked", q.name(s), bootstrap)
+		f.advice = "Either it is down, or its advertised.listeners is wrong for this client; a longer timeout helps only if it is down."
+	default:
+		f.evidence = fmt.Sprintf("%s could not be reached for %v", q.name(s), rounded(s.lost()))
+		f.advice = "Check that it is up, and the network in between; or raise " + q.limit() + " to outlast the outage."
+	}
+	return f
+}
+
+// suspiciouslyIdle is shorter than any load balancer's limit that is met in practice.
+const suspiciouslyIdle = 30 * time.Second
+
+func (q *inquest) silenceAdvice(s spell) string {
+	switch {
+	case s.idle >= suspiciouslyIdle:
+		return fmt.Sprintf("The connection had been idle for %v, so a load balancer or firewall may have dropped it: "+
+			"set connections.max.idle.ms below their limit.", rounded(s.idle))
+	case q.cfg.RequestTimeout >= q.timeout:
+		return "Check its health and the network. With request.timeout.ms below delivery.timeout.ms, a new connection would be tried in time."
+	default:
+		return "Check its health and the network."
+	}
+}
+
+func (q *inquest) whyBacklog() finding {
+	b, trouble := q.leader(), "is answering, but too slowly:"
+	if q.Arrived < q.Acked {
+		trouble = "is answering, but has not worked off an earlier burst. In this batch's life"
+	}
+	evidence := fmt.Sprintf("Broker %d at %s %s %s", b.id, b.address, trouble, q.rates())
+	if b.answers > 0 {
+		evidence += fmt.Sprintf(". Its last response took %v", rounded(b.lastResponseTime()))
+	}
+	if q.Shed {
+		evidence += ". The batch was held back, as its answer was not expected in time"
+	}
+	const hotShare = 0.75
+	advice := "Send less, raise batch.size, compress or add brokers"
+	switch {
+	case b.lastResponseTime() > q.Age/2:
+		advice = "Check the broker's load and the network, send less, or raise " + q.limit()
+	case q.Share >= hotShare && q.t.count > 1:
+		advice = fmt.Sprintf("It is a hot partition, with %.0f%% of all buffered bytes: spread the keys, send less, raise batch.size or compress", 100*q.Share)
+	}
+	return finding{accumulator.CauseBacklog, evidence, advice + "; or lower buffer.memory, so that callers wait instead."}
+}
+
+func (q *inquest) rates() string {
+	rate := func(records int64) string {
+		perSecond := float64(records) / q.Age.Seconds()
+		if perSecond < 10 {
+			return fmt.Sprintf("%.2g records/s", perSecond)
+		}
+		return fmt.Sprintf("%.0f records/s", perSecond)
+	}
+	return fmt.Sprintf("the partition took in %s, and %s were acknowledged", rate(q.Arrived), rate(q.Acked))
+}
+
+// rejection describes a failure that is no expiry.
+func (d *Dispatcher) rejection(p *partition, a *answer) accumulator.DeliveryError {
+	failure := accumulator.DeliveryError{
+		Cause: accumulator.CauseRejected, MaybeWritten: !a.unwritten, Err: a.err, Address: p.sentTo.address, Diagnosis: adviceFor(a.err),
+	}
+	if a.verdict == retriable {
+		failure.Diagnosis = fmt.Sprintf("The retries are used up (retries is %d).", d.cfg.Retries)
+	}
+	return failure
+}
+
+func adviceFor(err error) string {
+	switch codeOf(err) {
+	case kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend:
+		return "The partition has too few in-sync replicas: bring the missing ones back, or lower the topic's min.insync.replicas."
+	case kerr.NotLeaderForPartition, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.FencedLeaderEpoch:
+		return "Metadata still names it as the leader: check the cluster's controllers."
+	case kerr.RequestTimedOut:
+		return "Its replicas are slow to follow: check them, or raise request.timeout.ms."
+	case kerr.MessageTooLarge, kerr.RecordListTooLarge:
+		return "Raise the topic's limit, or lower max.request.size to match it."
+	case kerr.TopicAuthorizationFailed:
+		return "Allow this client to describe and write to the topic."
+	case kerr.InvalidRecord, kerr.InvalidTimestamp:
+		return "Check the records against the topic's settings: a compacted topic needs keys, and timestamps may be limited."
+	case kerr.OutOfOrderSequenceNumber, kerr.UnknownProducerID, kerr.InvalidProducerEpoch:
+		return "The broker refused the batch's sequence, and sending it under another could have doubled or reordered it."
+	case kerr.UnsupportedCompressionType:
+		return "Choose another compression.type."
+	default:
+		return "The broker's log may say more."
+	}
+}
+
+func rounded(d time.Duration) time.Duration {
+	if d < time.Millisecond {
+		return d.Round(time.Microsecond)
+	}
+	return d.Round(time.Millisecond)
+}
