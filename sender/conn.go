@@ -23,20 +23,24 @@ type conn struct {
 	socket net.Conn
 	busy   sync.WaitGroup // all that may read a request: the writer, the reader, compression
 
-	queued chan struct{}
-	mu     sync.Mutex // guards outbox and awaited
-	outbox []outgoing
+	turn    chan struct{} // gives the writer the turn to write
+	mu      sync.Mutex    // guards writing, outbox and awaited
+	writing bool          // the writer has that turn, or a goroutine on the shortcut
+	outbox  []outgoing
 	// awaited lists the responses that are due, oldest first. A request enters
 	// it only once it is encoded, so no response, however early, can free a
 	// batch that the writer is still reading.
 	awaited []awaited
 
-	lastID int32 // the writer's
-	in     responseReader
+	// These go with the turn to write.
+	lastID   int32
+	shortcut shortcut
+
+	in responseReader
 }
 
 func newConn(s *Sender, handle *dispatch.Conn) *conn {
-	c := &conn{sender: s, handle: handle, queued: make(chan struct{}, 1)}
+	c := &conn{sender: s, handle: handle, turn: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -46,7 +50,7 @@ func (c *conn) run() {
 	if err := c.dial(); err != nil {
 		c.cancel(err)
 	} else {
-		c.busy.Go(func() { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, c.converse())) })
+		c.busy.Go(func() { c.fail(c.converse()) })
 		<-c.ctx.Done()
 		_ = c.socket.Close() // nothing more is owed on it
 	}
@@ -61,6 +65,8 @@ func (c *conn) run() {
 	s.stepAndUnlock(now)
 }
 
+func (c *conn) fail(err error) { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, err)) }
+
 func (c *conn) dial() (err error) {
 	if cfg := &c.sender.cfg; cfg.Dial != nil {
 		c.socket, err = cfg.Dial(c.ctx, "tcp", c.handle.Address)
@@ -74,6 +80,7 @@ func (c *conn) dial() (err error) {
 		return errors.New("the Dial function returned neither a connection nor an error")
 	}
 	c.in.reset(c.socket)
+	c.shortcut.init(c.socket)
 	now := c.sender.lock()
 	c.sender.dispatcher.Dialed(now, c.handle)
 	c.sender.stepAndUnlock(now)
@@ -87,7 +94,7 @@ func (c *conn) converse() error {
 		return err
 	}
 	c.sender.dialer.worked(c.handle.Address)
-	c.busy.Go(func() { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, c.writeLoop())) })
+	c.busy.Go(func() { c.fail(c.writeLoop()) })
 	now := c.sender.lock()
 	c.sender.dispatcher.Connected(now, c.handle, versions)
 	c.sender.stepAndUnlock(now)

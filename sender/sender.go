@@ -144,8 +144,16 @@ func (s *Sender) lock() time.Duration {
 
 func (s *Sender) stepAndUnlock(now time.Duration) {
 	actions, wake := s.dispatcher.Step(now)
+	var (
+		direct  *conn // takes request by the shortcut
+		request *dispatch.Request
+	)
 	for _, action := range actions {
-		s.perform(action)
+		if c := s.conns[action.Conn]; action.Kind == dispatch.Send && direct == nil && c != nil && c.claimShortcut(action.Request) {
+			direct, request = c, action.Request
+		} else {
+			s.perform(c, action)
+		}
 	}
 	// A timer that is set too early is left alone. One idle step costs less
 	// than moving it with every request.
@@ -157,11 +165,14 @@ func (s *Sender) stepAndUnlock(now time.Duration) {
 	if s.acc.HasResults() {
 		signal(s.callbacks.due)
 	}
+	if direct != nil {
+		direct.takeShortcut(request)
+	}
 }
 
-func (s *Sender) perform(action dispatch.Action) {
+func (s *Sender) perform(c *conn, action dispatch.Action) {
 	// An action for a connection that is ending is dropped: its Closed is on the way.
-	switch c := s.conns[action.Conn]; {
+	switch {
 	case action.Kind == dispatch.Dial:
 		c = newConn(s, action.Conn)
 		s.conns[action.Conn] = c

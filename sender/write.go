@@ -22,55 +22,58 @@ func (c *conn) enqueue(r *dispatch.Request) {
 		out.compression = c.startCompression(produce.Batches)
 	}
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.outbox = append(c.outbox, out)
-	c.mu.Unlock()
-	signal(c.queued)
+	if !c.writing {
+		c.writing = true
+		signal(c.turn)
+	}
 }
 
 func (c *conn) writeLoop() error {
 	var taken []outgoing
 	for {
 		select {
-		case <-c.queued:
+		case <-c.turn:
 		case <-c.ctx.Done():
 			return context.Cause(c.ctx)
 		}
-		c.mu.Lock()
-		taken, c.outbox = c.outbox, taken[:0]
-		c.mu.Unlock()
-		for _, out := range taken {
-			if err := c.write(out); err != nil {
-				return err
-			}
+		if err := c.finishShortcut(); err != nil {
+			return err
 		}
-		clear(taken)
+		for taken = c.takeOutbox(taken); len(taken) > 0; taken = c.takeOutbox(taken) {
+			for _, out := range taken {
+				if err := c.write(out); err != nil {
+					return err
+				}
+			}
+			clear(taken)
+		}
 	}
 }
 
+// takeOutbox swaps the outbox for an empty one. If it was empty, the writer's turn ends.
+func (c *conn) takeOutbox(spare []outgoing) (taken []outgoing) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	taken, c.outbox = c.outbox, spare[:0]
+	c.writing = len(taken) > 0
+	return taken
+}
+
 func (c *conn) write(out outgoing) error {
-	s, message := c.sender, out.request.Message
+	s, expectsResponse := c.sender, out.request.ExpectsResponse()
 	if out.compression != nil {
 		out.compression.finish()
 	}
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx) // and compression may have been cut short
 	}
-	c.lastID = (c.lastID + 1) & math.MaxInt32
 	frame := s.buffers.get()
 	defer s.buffers.put(frame)
-	*frame = s.formatter.AppendRequest(*frame, message, c.lastID)
+	*frame = c.encode(*frame, out.request)
 	if out.compression != nil {
 		out.compression.release()
-	}
-	if _, ok := message.(*wire.ProduceRequest); ok {
-		s.requests.Add(1)
-		s.wireBytes.Add(int64(len(*frame)))
-	}
-
-	// From here on the request may be answered and reused: only the frame is ours.
-	expectsResponse := out.request.ExpectsResponse()
-	if expectsResponse {
-		c.expect(message)
 	}
 	if _, err := c.socket.Write(*frame); err != nil {
 		return err
@@ -81,6 +84,22 @@ func (c *conn) write(out outgoing) error {
 		s.stepAndUnlock(now)
 	}
 	return nil
+}
+
+// encode appends a request's frame. After that the request may be answered and
+// reused at any time: only the frame is the caller's.
+func (c *conn) encode(frame []byte, r *dispatch.Request) []byte {
+	s := c.sender
+	c.lastID = (c.lastID + 1) & math.MaxInt32
+	frame = s.formatter.AppendRequest(frame, r.Message, c.lastID)
+	if _, ok := r.Message.(*wire.ProduceRequest); ok {
+		s.requests.Add(1)
+		s.wireBytes.Add(int64(len(frame)))
+	}
+	if r.ExpectsResponse() {
+		c.expect(r.Message)
+	}
+	return frame
 }
 
 // A bufferPool lends buffers that grow to fit, so that an idle connection holds none.
