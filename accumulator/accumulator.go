@@ -67,6 +67,7 @@ type destination struct {
 	node      list.Node[destination]
 	held      int
 	waiters   list.List[Waiter]
+	awaited   int // the memory that they need
 }
 
 // NoDestination is the destination of a partition whose leader is not known.

@@ -71,7 +71,7 @@ func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done fu
 	}
 	b := q.open
 	ok = b != nil && now <= b.closesAt && !q.acc.closed.Load() && b.hasRoomFor(&c) &&
-		b.records.TryAppend(r.Key, r.Value, r.Headers, timestamp, b.limit)
+		b.records.TryAppend(r.Key, r.Value, r.Headers, timestamp, int(b.limit))
 	if ok {
 		b.addReceipt(&c)
 		b.lastAppend = now
@@ -138,7 +138,7 @@ func (q *Queue) prepare(r *Record, c *receipt, opts AppendOptions) (*Batch, erro
 	b.addReceipt(c)
 	b.lastAppend = a.now
 	switch {
-	case b.Size()+size >= b.limit:
+	case b.Size()+size >= int(b.limit):
 		a.release(b, ReasonSize)
 	case opts.Sync:
 		a.release(b, ReasonFlush)
@@ -155,7 +155,7 @@ func (q *Queue) fit(arrived time.Duration, key, value []byte, headers []Header, 
 	if b := q.open; b != nil {
 		size := b.records.SizeOf(key, value, headers, timestamp)
 		switch {
-		case b.Size()+size > b.limit:
+		case b.Size()+size > int(b.limit):
 			q.sealLocked()
 			q.acc.release(b, ReasonSize)
 		case arrived > b.closesAt:
@@ -178,7 +178,7 @@ func (a *Accumulator) startBatch(q *Queue, source *Batch) *Batch {
 		b.closesAt = b.created + max(a.cfg.Linger, a.cfg.DeliveryTimeout/32)
 	}
 	// A record that fits a batch must also be one that checkContent allows.
-	b.limit = min(q.limit, a.cfg.MaxRequestSize, a.cfg.BufferMemory)
+	b.limit = int32(min(q.limit, a.cfg.MaxRequestSize, a.cfg.BufferMemory))
 	q.open = b
 	q.waiting.PushBack(&b.inWaiting, b)
 	q.inOrder.PushBack(&b.inOrder, b)

@@ -41,7 +41,7 @@ type Batch struct {
 	receipts     []receipt
 	lastAppend   time.Duration
 	closesAt     time.Duration // it takes no record after this
-	limit        int
+	limit        int32
 	hasCallbacks bool
 	hasDirect    bool
 
@@ -62,8 +62,8 @@ type Batch struct {
 	created     time.Duration
 	due         time.Duration // when its linger or backoff ends
 	lastAttempt time.Duration // when it was last handed back for a retry
-	attempts    int
-	inherited   int // attempts of the batches that it was split from
+	attempts    int32
+	inherited   int32 // attempts of the batches that it was split from
 	lastErr     error
 	spent       Stages
 	spentUntil  time.Duration
@@ -99,7 +99,7 @@ func (b *Batch) Reason() Reason { return b.reason }
 func (b *Batch) Created() time.Duration { return b.created }
 
 // Attempts returns how often the batch has been drained.
-func (b *Batch) Attempts() int { return b.attempts }
+func (b *Batch) Attempts() int { return int(b.attempts) }
 
 // Wire returns the encoded batch. It must only be read.
 func (b *Batch) Wire() *wire.Batch { return &b.records }

@@ -63,12 +63,13 @@ func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 		n.reserve = 2 * receiptCost
 	}
 	// A batch starts at about the size of the last, and doubles from there.
-	missing, wish := size, q.lastSize
+	// When memory is short, it takes little more than the record needs.
+	missing, wish, spare := size, q.lastSize, max(a.cfg.BufferMemory-a.held, 0)/16
 	if b != nil {
 		missing = size - b.records.Room()
-		wish = min(b.Size(), 2*(b.limit-b.Size()))
+		wish = min(b.Size(), 2*(int(b.limit)-b.Size()))
 		if !b.hasRoomFor(c) {
-			n.receipts = cap(b.receipts)
+			n.receipts = max(cap(b.receipts), powerOfTwo(min(q.lastReceipts, spare/receiptCost)|1)-cap(b.receipts))
 		}
 	}
 	if missing <= 0 {
@@ -76,8 +77,7 @@ func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 	}
 	n.fullChunks = missing / maxChunk
 	if rest := missing % maxChunk; rest > 0 {
-		// When memory is short, take little more than the record needs.
-		wish = min(wish, maxChunk, (a.cfg.BufferMemory-a.held)/16)
+		wish = min(wish, maxChunk, spare)
 		n.lastChunk = powerOfTwo(max(rest, wish/2+1, minChunk))
 	}
 	return n
@@ -145,7 +145,8 @@ func (a *Accumulator) EndWait(w *Waiter) {
 func (a *Accumulator) dismiss(w *Waiter) {
 	if d := w.dest; d != nil {
 		d.waiters.Remove(&w.node)
-		w.dest = nil
+		d.awaited -= w.need
+		w.dest, w.need = nil, 0
 		a.waiting--
 		a.serveWaiters()
 	}
@@ -157,11 +158,17 @@ func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
 	if w != nil && w.dest != d {
 		a.dismiss(w)
 	}
-	first := d.waiters.Front()
-	if need == 0 || (first == nil || first == w) && a.affords(d, need) {
+	// Passing the line delays nobody if there is enough for it too. Otherwise a
+	// line that has once formed lasts, and costs a goroutine switch per chunk.
+	ahead := 0
+	if first := d.waiters.Front(); first != nil && first != w {
+		ahead = d.awaited
+	}
+	if need == 0 || a.affords(d, need+ahead) && (ahead == 0 || need+ahead <= a.cfg.BufferMemory) {
 		return true
 	}
 	if w != nil {
+		d.awaited += need - w.need
 		w.need = need
 		if w.dest == nil {
 			a.tickets++

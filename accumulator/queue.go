@@ -27,13 +27,14 @@ type Queue struct {
 	waiting list.List[Batch] // the batches still to be sent
 	inOrder list.List[Batch] // the batches whose callbacks cannot run yet
 
-	line     *list.List[Queue] // the list of dest that node is in, if any
-	node     list.Node[Queue]
-	timer    agenda.Entry[Queue]
-	legacy   *agenda.Entry[Queue]
-	limit    int // the size at which its batches are full
-	lastSize int // of the last batch sealed
-	held     int
+	line   *list.List[Queue] // the list of dest that node is in, if any
+	node   list.Node[Queue]
+	timer  agenda.Entry[Queue]
+	legacy *agenda.Entry[Queue]
+	limit  int // the size at which its batches are full
+	held   int
+
+	lastSize, lastReceipts int // of the last batch sealed
 
 	sealedRecords, sealedBytes, ackedRecords int64
 }
@@ -133,7 +134,7 @@ func (q *Queue) seal(b *Batch) {
 func (q *Queue) sealLocked() {
 	b := q.open
 	q.open, b.sealed = nil, true
-	q.lastSize = b.Size()
+	q.lastSize, q.lastReceipts = b.Size(), len(b.receipts)
 	q.sealedBytes += int64(b.Size())
 	q.sealedRecords += int64(b.Len())
 }

@@ -56,7 +56,7 @@ func (q *Queue) adopt(source *Batch, r *wire.Record, c *receipt) {
 	a.repack(b, size, r, c)
 	b.lastAppend = source.lastAppend
 	switch {
-	case b.Size() >= b.limit:
+	case b.Size() >= int(b.limit):
 		a.release(b, ReasonSize)
 	case c.direct || source.origin <= a.flushedThrough:
 		a.release(b, ReasonFlush)

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"math"
 	"sync"
+
+	"github.com/weir/weir/internal/prefetch"
 )
 
 // BatchOverhead is the size of a record batch's header.
@@ -38,31 +40,31 @@ func (s Sequence) After(count int) Sequence {
 
 // A Batch is a record batch in format v2, built in chunks of memory that its
 // owner lends with [Batch.Grow]. Records run on from one chunk into the next,
-// so no chunk has a gap. The zero value is an empty batch.
+// so no chunk has a gap. The zero value is an empty batch. It holds under 2 GiB.
 //
 // The header is written only when the batch is copied out. A batch that takes
 // no more records is thus never written to again, whatever sequence and codec
 // it is sent with, and any number of goroutines may read it.
 type Batch struct {
-	tail    []byte // chunks[current], up to the last byte written
-	size    int    // of the records
-	count   int32
-	current int32
-
-	baseTimestamp, maxTimestamp int64
-
 	chunks   [][]byte
-	capacity int
+	capacity int32
+	current  int32
+
+	// Every append touches what follows.
+	tail                        []byte // chunks[current], up to the last byte written
+	size                        int32  // of the records
+	count                       int32
+	baseTimestamp, maxTimestamp int64
 }
 
 // Len returns the number of records.
 func (b *Batch) Len() int { return int(b.count) }
 
 // Size returns the batch's uncompressed size, header included.
-func (b *Batch) Size() int { return BatchOverhead + b.size }
+func (b *Batch) Size() int { return BatchOverhead + int(b.size) }
 
 // Room returns the number of unused bytes in the batch's chunks.
-func (b *Batch) Room() int { return b.capacity - b.size }
+func (b *Batch) Room() int { return int(b.capacity - b.size) }
 
 // Grow lends the batch a chunk, which it fills to its capacity.
 func (b *Batch) Grow(chunk []byte) {
@@ -70,7 +72,7 @@ func (b *Batch) Grow(chunk []byte) {
 		b.tail = chunk[:0]
 	}
 	b.chunks = append(b.chunks, chunk[:cap(chunk)])
-	b.capacity += cap(chunk)
+	b.capacity += int32(cap(chunk))
 }
 
 // Reset empties the batch and hands each of its chunks to release.
@@ -110,6 +112,9 @@ func (b *Batch) TryAppend(key, value []byte, headers []Header, timestamp int64, 
 	}
 	b.tail = b.tail[:len(tail)] // same array: storing only the length needs no write barrier
 	b.added(size, timestamp)
+	// With many partitions the next record's place would not be in the cache, and
+	// the caller's unlock would wait for it.
+	prefetch.ForWriting(&tail[len(tail)-1])
 	return true
 }
 
@@ -151,7 +156,7 @@ func (b *Batch) spill(src []byte) {
 }
 
 func (b *Batch) added(size int, timestamp int64) {
-	b.size += size
+	b.size += int32(size)
 	b.count++
 	b.maxTimestamp = max(b.maxTimestamp, timestamp)
 }
@@ -167,7 +172,7 @@ func (b *Batch) AppendRecords(dst []byte) []byte {
 // AppendTo appends the whole batch, uncompressed.
 func (b *Batch) AppendTo(dst []byte, seq Sequence) []byte {
 	start := len(dst)
-	dst = b.appendHeader(dst, seq, None, b.size)
+	dst = b.appendHeader(dst, seq, None, int(b.size))
 	sum := crc32.Update(0, castagnoli, dst[start+crcEnd:])
 	// Each chunk is summed right after its copy, while it is in the cache.
 	for _, chunk := range b.chunks[:b.current] {

@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
-	"math/bits"
 )
 
 // A Header is one key and value attached to a record. Keys may repeat, and a
@@ -81,8 +80,14 @@ func framedSize(n int) int   { return lengthSize(n) + n }
 func lengthSize(n int) int   { return uvarintSize(uint64(n) << 1) }
 func varintSize(n int64) int { return uvarintSize(uint64(n<<1) ^ uint64(n>>63)) }
 
-// uvarintSize is the number of 7-bit groups in n, without a division.
-func uvarintSize(n uint64) int { return (bits.Len64(n|1)*9 + 64) >> 6 }
+// uvarintSize is the number of 7-bit groups in n. Most have one or two.
+func uvarintSize(n uint64) int {
+	size := 1
+	for ; n >= 0x80; n >>= 7 {
+		size++
+	}
+	return size
+}
 
 var errMalformedRecord = errors.New("wire: malformed record")
 
