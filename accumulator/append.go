@@ -24,6 +24,9 @@ type AppendOptions struct {
 	// Waiter, if not nil, joins the line for memory when the record is refused
 	// with [ErrBufferFull].
 	Waiter *Waiter
+	// AnyQueue says that the caller could take the record to another queue. Its
+	// Waiter is then also woken when another destination has room.
+	AnyQueue bool
 	// Sync is for a caller that is waiting for the result. The record's batch
 	// does not linger, and Done runs the moment the outcome is known, under the
 	// accumulator's lock: it must be quick and must not call back.
@@ -126,7 +129,7 @@ func (q *Queue) prepare(r *Record, c *receipt, opts AppendOptions) (*Batch, erro
 		return nil, ErrNeedsBatch
 	}
 	need := a.plan(q, b, size, c)
-	if !a.admit(q.dest, need.total(), opts.Waiter) {
+	if !a.admit(q, need.total(), opts) {
 		a.scheduleHeld(q)
 		return nil, ErrBufferFull
 	}

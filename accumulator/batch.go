@@ -211,5 +211,5 @@ func (b *Batch) addReceipt(c *receipt) {
 	b.receipts = b.receipts[:n+1]
 	b.receipts[n] = *c
 	b.hasDirect = b.hasDirect || c.direct
-	b.hasCallbacks = b.hasCallbacks || c.done != nil && !c.direct
+	b.hasCallbacks = b.hasCallbacks || c.inOrder()
 }

@@ -161,7 +161,7 @@ func TestExplainSeesTheEvidenceAndEditsTheError(t *testing.T) {
 		e.Err.Cause, e.Err.Diagnosis = accumulator.CauseThrottled, "Raise the quota."
 		return false
 	})
-	wantEqual(t, "the evidence", seen[0], accumulator.Expiry{Batch: sent[0], Err: seen[0].Err, Arrived: 4, Share: share})
+	wantEqual(t, "the evidence", seen[0], accumulator.Expiry{Batch: sent[0], Err: seen[0].Err, Age: time.Second, Arrived: 4, Share: share})
 	err := r.wantResults("1 p0 throttled?", "2 p0 throttled", "3 p0 throttled", "4 p0 throttled")[0].Err
 	wantErrorIs(t, err, errLost)
 	wantEqual(t, "the message", err.Error(), "Expiring 1 record(s) for t-0:1000 ms has passed since batch creation. "+

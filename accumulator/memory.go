@@ -2,6 +2,7 @@ package accumulator
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/weir/weir/internal/list"
@@ -12,8 +13,9 @@ import (
 // overdraw.
 type budget struct {
 	held    int
-	waiting int    // Waiters in all destinations' lines
-	tickets uint64 // Waiters that have ever joined one
+	waiting int               // Waiters in all destinations' lines
+	tickets uint64            // Waiters that have ever joined one
+	roaming list.List[Waiter] // those of them that could go to another destination
 	pools   pools
 }
 
@@ -24,7 +26,8 @@ const (
 
 	batchCost   = int(unsafe.Sizeof(Batch{}))
 	receiptCost = int(unsafe.Sizeof(receipt{})) + closureCost
-	closureCost = 16 // the least that a callback made for one record keeps alive
+	topicCost   = 1 << 10 // about what tracking a topic takes, here and in a sender
+	closureCost = 16      // the least that a callback made for one record keeps alive
 
 	// shareFactor caps a destination at this many times the free memory. One
 	// that stalls thus stops at 4/5 of the buffer, and the others keep flowing.
@@ -61,6 +64,9 @@ func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 	if q.partition == Unassigned {
 		// Scattered over partitions, it may need a receipt of its own, in a slice that doubles.
 		n.reserve = 2 * receiptCost
+	}
+	if q.isNewcomer() {
+		n.reserve += topicCost
 	}
 	// A batch starts at about the size of the last, and doubles from there.
 	// When memory is short, it takes little more than the record needs.
@@ -129,10 +135,11 @@ type Waiter struct {
 	// accumulator's lock: it must be quick and must not call back.
 	Wake func()
 
-	dest   *destination // nil while in no line
-	ticket uint64
-	need   int
-	node   list.Node[Waiter]
+	dest    *destination // nil while in no line
+	ticket  uint64
+	need    int
+	node    list.Node[Waiter]
+	roaming list.Node[Waiter] // in budget.roaming
 }
 
 // EndWait takes w out of its line. Call it when its record has been accepted or given up.
@@ -145,6 +152,7 @@ func (a *Accumulator) EndWait(w *Waiter) {
 func (a *Accumulator) dismiss(w *Waiter) {
 	if d := w.dest; d != nil {
 		d.waiters.Remove(&w.node)
+		a.roaming.Remove(&w.roaming)
 		d.awaited -= w.need
 		w.dest, w.need = nil, 0
 		a.waiting--
@@ -152,9 +160,18 @@ func (a *Accumulator) dismiss(w *Waiter) {
 	}
 }
 
-// admit decides whether a record for d may take this much memory. If not, it
+// isNewcomer reports whether the queue's topic is empty, and may have no metadata yet.
+func (q *Queue) isNewcomer() bool { return q.topic.batches == 0 && q.dest.id == NoDestination }
+
+// admit decides whether a record for q may take this much memory. If not, it
 // lines w up and starts the batches moving that are in the way.
-func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
+func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
+	d, w := q.dest, opts.Waiter
+	// Only an accepted record gets its topic looked up. So a topic that is stuck
+	// without a leader must not keep out the first record of another.
+	if free := a.cfg.BufferMemory - a.held; q.isNewcomer() && need <= free && d.held/(2*shareFactor) < free {
+		return true
+	}
 	if w != nil && w.dest != d {
 		a.dismiss(w)
 	}
@@ -175,6 +192,9 @@ func (a *Accumulator) admit(d *destination, need int, w *Waiter) bool {
 			w.dest, w.ticket = d, a.tickets
 			d.waiters.PushBack(&w.node, w)
 			a.waiting++
+		}
+		if opts.AnyQueue && !w.roaming.Linked() {
+			a.roaming.PushBack(&w.roaming, w)
 		}
 	}
 	a.relieve(d, need)
@@ -235,6 +255,22 @@ func (a *Accumulator) serveWaiters() {
 	}
 	for _, d := range a.inOrder {
 		a.serve(d)
+	}
+	a.serveRoaming()
+}
+
+// serveRoaming wakes, in turn, the waiters that are stuck with a destination over
+// its share while another has room.
+func (a *Accumulator) serveRoaming() {
+	w := a.roaming.Front()
+	if w == nil {
+		return
+	}
+	a.roaming.Remove(&w.roaming)
+	a.roaming.PushBack(&w.roaming, w)
+	hasRoom := func(d *destination) bool { return d != &a.unrouted && !d.path.Down && a.withinShare(d) }
+	if !a.withinShare(w.dest) && slices.ContainsFunc(a.inOrder, hasRoom) {
+		w.Wake()
 	}
 }
 

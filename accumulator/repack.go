@@ -80,7 +80,6 @@ func (a *Accumulator) Split(now time.Duration, b *Batch, cut func(index, size in
 		return nil
 	}
 	b.account(a.now)
-	q := b.queue
 	var (
 		pieces []*Batch
 		piece  *Batch
@@ -88,10 +87,7 @@ func (a *Accumulator) Split(now time.Duration, b *Batch, cut func(index, size in
 	)
 	for r, c := range b.decode() {
 		if piece == nil || cut(index, piece.Size()+piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp)) {
-			piece = a.newBatch(q, b)
-			piece.stage, piece.sealed, piece.reason, piece.doubt = drained, true, b.reason, b.doubt
-			piece.first, piece.ackedBefore, piece.limit = b.first+int64(index), b.ackedBefore, b.limit
-			q.inOrder.InsertBefore(&piece.inOrder, piece, &b.inOrder)
+			piece = a.newPiece(b, index)
 			pieces = append(pieces, piece)
 		}
 		a.repack(piece, piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp), &r, &c)
@@ -99,6 +95,15 @@ func (a *Accumulator) Split(now time.Duration, b *Batch, cut func(index, size in
 	}
 	a.dissolve(b)
 	return pieces
+}
+
+// newPiece starts a drained batch for the records of b from an index on.
+func (a *Accumulator) newPiece(b *Batch, index int) *Batch {
+	piece := a.newBatch(b.queue, b)
+	piece.stage, piece.sealed, piece.reason, piece.doubt = drained, true, b.reason, b.doubt
+	piece.first, piece.ackedBefore, piece.limit = b.first+int64(index), b.ackedBefore, b.limit
+	b.queue.inOrder.InsertBefore(&piece.inOrder, piece, &b.inOrder)
+	return piece
 }
 
 func (a *Accumulator) repack(b *Batch, size int, r *wire.Record, c *receipt) {

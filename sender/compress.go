@@ -3,6 +3,7 @@ package sender
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir/weir/wire"
 )
@@ -14,6 +15,8 @@ const (
 	partSize = 128 << 10
 	// maxCompressors caps their memory on a machine with very many cores.
 	maxCompressors = 16
+	// maxAhead bounds the bytes that are compressed before their writers want them.
+	maxAhead = 8 << 20
 )
 
 // compressors lends out codec state. One is made only when all others are in
@@ -23,6 +26,7 @@ type compressors struct {
 	level   int
 	maxSize int           // of a batch
 	slots   chan struct{} // holds a token for each one that is lent
+	ahead   atomic.Int64  // see maxAhead
 
 	mu   sync.Mutex
 	idle []*wire.Compressor
@@ -56,20 +60,42 @@ func (p *compressors) give(c *wire.Compressor) {
 }
 
 // A compression is the work on one request. It starts when the request is
-// enqueued, so the requests in flight keep several cores busy while the writer
-// sends them in order.
+// enqueued, up to maxAhead, so the requests in flight keep several cores busy while
+// the writer sends them in order.
 //
-// Its output lives only until the request is encoded. A retry compresses again;
+// Its output lives only until the request is written. A retry compresses again;
 // in return, batches that wait for one hold no second copy outside the budget.
 type compression struct {
 	conn    *conn
+	batches []wire.ProduceBatch // not yet handed out
+	ahead   int64               // what it counts toward maxAhead
 	inline  []wire.ProduceBatch // left to the writer
 	workers sync.WaitGroup
 	outputs []*[]byte
 }
 
-func (c *conn) startCompression(batches []wire.ProduceBatch) *compression {
-	job := &compression{conn: c}
+func (c *conn) newCompression(batches []wire.ProduceBatch) *compression {
+	job := &compression{conn: c, batches: batches}
+	var size int64
+	for i := range batches {
+		size += int64(batches[i].Batch.Size())
+	}
+	if c.sender.compressors.ahead.Load()+size <= maxAhead {
+		job.count(size)
+		job.start()
+	}
+	return job
+}
+
+func (job *compression) count(ahead int64) {
+	job.ahead += ahead
+	job.conn.compressedAhead.Add(ahead)
+	job.conn.sender.compressors.ahead.Add(ahead)
+}
+
+func (job *compression) start() {
+	c, batches := job.conn, job.batches
+	job.batches = nil
 	for len(batches) > 0 {
 		n, size := 0, 0
 		for ; n < len(batches) && size < partSize; n++ {
@@ -88,7 +114,6 @@ func (c *conn) startCompression(batches []wire.ProduceBatch) *compression {
 			job.compress(part, output)
 		})
 	}
-	return job
 }
 
 func (job *compression) newOutput() *[]byte {
@@ -119,6 +144,7 @@ func (job *compression) compress(batches []wire.ProduceBatch, output *[]byte) {
 }
 
 func (job *compression) finish() {
+	job.start()
 	if job.inline != nil {
 		job.compress(job.inline, job.newOutput())
 	}
@@ -126,6 +152,7 @@ func (job *compression) finish() {
 }
 
 func (job *compression) release() {
+	job.count(-job.ahead)
 	for _, output := range job.outputs {
 		job.conn.sender.buffers.put(output)
 	}

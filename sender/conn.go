@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,24 +24,25 @@ type conn struct {
 	socket net.Conn
 	busy   sync.WaitGroup // all that may read a request: the writer, the reader, compression
 
-	turn    chan struct{} // gives the writer the turn to write
-	mu      sync.Mutex    // guards writing, outbox and awaited
-	writing bool          // the writer has that turn, or a goroutine on the shortcut
-	outbox  []outgoing
-	// awaited lists the responses that are due, oldest first. A request enters
-	// it only once it is encoded, so no response, however early, can free a
-	// batch that the writer is still reading.
-	awaited []awaited
+	turn     chan struct{} // gives the writer the turn to write
+	mu       sync.Mutex    // guards writing, outbox and awaited
+	writing  bool          // the writer has that turn, or a goroutine on the shortcut
+	outbox   []outgoing
+	awaited  []awaited // the responses that are due, oldest first
+	unpinned chan struct{}
 
 	// These go with the turn to write.
 	lastID   int32
 	shortcut shortcut
+	streamer streamer
+
+	compressedAhead atomic.Int64 // its part of compressors.ahead
 
 	in responseReader
 }
 
 func newConn(s *Sender, handle *dispatch.Conn) *conn {
-	c := &conn{sender: s, handle: handle, turn: make(chan struct{}, 1)}
+	c := &conn{sender: s, handle: handle, turn: make(chan struct{}, 1), unpinned: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -59,6 +61,7 @@ func (c *conn) run() {
 	delete(s.conns, c.handle)
 	s.mu.Unlock()
 	c.busy.Wait()
+	s.compressors.ahead.Add(-c.compressedAhead.Load())
 
 	now := s.lock()
 	s.dispatcher.Closed(now, c.handle, context.Cause(c.ctx))
@@ -81,6 +84,7 @@ func (c *conn) dial() (err error) {
 	}
 	c.in.reset(c.socket)
 	c.shortcut.init(c.socket)
+	c.streamer.init(c.socket)
 	now := c.sender.lock()
 	c.sender.dispatcher.Dialed(now, c.handle)
 	c.sender.stepAndUnlock(now)

@@ -43,29 +43,38 @@ func (s *Sender) awaitFlush(ctx context.Context, skipCallbacks bool) (flush *acc
 // every callback run and no goroutine left; inside a callback, the remaining
 // callbacks follow that one. It may be called again, and beside any other call.
 func (s *Sender) Close(ctx context.Context) error {
+	closedBefore := false
+	select {
+	case <-s.quit:
+		closedBefore = true
+	default:
+	}
 	s.acc.Close()
 	flush, _ := s.awaitFlush(ctx, true)
-	abandoned := s.stop()
+	abandoned := s.stop(ctx)
 	err := s.acc.EndFlush(flush)
 	s.running.Wait()
 	if !s.InCallback() {
 		<-s.callbacks.ended
 	}
-	if abandoned > 0 {
-		return errors.Join(fmt.Errorf("%w with %d record(s) undelivered: %w", accumulator.ErrClosed, abandoned, ctx.Err()), err)
+	if abandoned != nil && !closedBefore {
+		return errors.Join(abandoned, err)
 	}
 	return err
 }
 
-func (s *Sender) stop() (abandoned int) {
+// stop returns an error if it, or an earlier call, gave records up.
+func (s *Sender) stop(ctx context.Context) error {
 	now := s.lock()
 	defer s.stepAndUnlock(now)
 	if s.stopped {
-		return 0
+		return s.abandoned
 	}
 	s.stopped = true
 	s.timer.Stop()
-	abandoned = s.dispatcher.Stop(now)
+	if records := s.dispatcher.Stop(now); records > 0 {
+		s.abandoned = fmt.Errorf("%w with %d record(s) undelivered: %w", accumulator.ErrClosed, records, ctx.Err())
+	}
 	close(s.quit) // only now that every record has its outcome
-	return abandoned
+	return s.abandoned
 }

@@ -16,17 +16,36 @@ import (
 type awaited struct {
 	id           int32
 	key, version int16
+	// pinned says that the writer is still reading the request's batches, which
+	// no response, however early, may free.
+	pinned bool
 }
 
-func (c *conn) expect(req kmsg.Request) {
+// expect returns the request's correlation ID.
+func (c *conn) expect(req kmsg.Request, pinned bool) int32 {
+	c.lastID = c.nextID()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.awaited = append(c.awaited, awaited{c.lastID, req.Key(), req.GetVersion()})
+	c.awaited = append(c.awaited, awaited{c.lastID, req.Key(), req.GetVersion(), pinned})
+	return c.lastID
 }
 
+func (c *conn) unpin() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.awaited[len(c.awaited)-1].pinned = false
+	signal(c.unpinned)
+}
+
+// nextAwaited reports false if no response is due.
 func (c *conn) nextAwaited() (next awaited, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for len(c.awaited) > 0 && c.awaited[0].pinned {
+		c.mu.Unlock()
+		<-c.unpinned // at the latest, closing the socket ends the write
+		c.mu.Lock()
+	}
 	if len(c.awaited) == 0 {
 		return awaited{}, false
 	}

@@ -40,11 +40,12 @@ type Sender struct {
 
 	requests, wireBytes atomic.Int64
 
-	mu      sync.Mutex // serialises the dispatcher and guards what follows; comes before every other lock
-	conns   map[*dispatch.Conn]*conn
-	timer   *time.Timer
-	armedAt time.Duration
-	stopped bool
+	mu        sync.Mutex // serialises the dispatcher and guards what follows; comes before every other lock
+	conns     map[*dispatch.Conn]*conn
+	timer     *time.Timer
+	armedAt   time.Duration
+	stopped   bool
+	abandoned error // if stopping gave records up
 
 	nudge   chan struct{} // asks the timer's goroutine for a step
 	quit    chan struct{}
@@ -192,6 +193,11 @@ func (s *Sender) perform(c *conn, action dispatch.Action) {
 type Stats struct {
 	Requests  int64 // Produce requests
 	WireBytes int64 // their size, after compression
+}
+
+func (s *Sender) countRequest(size int) {
+	s.requests.Add(1)
+	s.wireBytes.Add(int64(size))
 }
 
 // Stats returns the counts so far.

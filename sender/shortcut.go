@@ -60,7 +60,8 @@ func within(batches []wire.ProduceBatch, size int) bool {
 func (c *conn) takeShortcut(r *dispatch.Request) {
 	defer c.busy.Done()
 	s := &c.shortcut
-	s.frame = c.encode(s.frame[:0], r)
+	s.frame = c.encode(s.frame[:0], r.Message)
+	c.sender.countRequest(len(s.frame))
 	s.rest = s.frame
 	_ = s.socket.Write(s.attempt) // the writer will meet the error again, and report it
 

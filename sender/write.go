@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/wire"
 )
@@ -19,7 +21,7 @@ type outgoing struct {
 func (c *conn) enqueue(r *dispatch.Request) {
 	out := outgoing{request: r}
 	if produce, ok := r.Message.(*wire.ProduceRequest); ok && produce.Codec != wire.None {
-		out.compression = c.startCompression(produce.Batches)
+		out.compression = c.newCompression(produce.Batches)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -62,45 +64,39 @@ func (c *conn) takeOutbox(spare []outgoing) (taken []outgoing) {
 }
 
 func (c *conn) write(out outgoing) error {
-	s, expectsResponse := c.sender, out.request.ExpectsResponse()
-	if out.compression != nil {
-		out.compression.finish()
+	produce, ok := out.request.Message.(*wire.ProduceRequest)
+	if !ok {
+		_, err := c.socket.Write(c.encode(nil, out.request.Message))
+		return err
+	}
+	if job := out.compression; job != nil {
+		job.finish()
+		defer job.release()
 	}
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx) // and compression may have been cut short
 	}
-	frame := s.buffers.get()
-	defer s.buffers.put(frame)
-	*frame = c.encode(*frame, out.request)
-	if out.compression != nil {
-		out.compression.release()
+	if out.request.ExpectsResponse() {
+		defer c.unpin()
+		return c.stream(produce, c.expect(produce, true))
 	}
-	if _, err := c.socket.Write(*frame); err != nil {
+	if err := c.stream(produce, 0); err != nil {
 		return err
 	}
-	if !expectsResponse {
-		now := s.lock()
-		s.dispatcher.Written(now, c.handle)
-		s.stepAndUnlock(now)
-	}
+	now := c.sender.lock()
+	c.sender.dispatcher.Written(now, c.handle)
+	c.sender.stepAndUnlock(now)
 	return nil
 }
 
-// encode appends a request's frame. After that the request may be answered and
-// reused at any time: only the frame is the caller's.
-func (c *conn) encode(frame []byte, r *dispatch.Request) []byte {
-	s := c.sender
-	c.lastID = (c.lastID + 1) & math.MaxInt32
-	frame = s.formatter.AppendRequest(frame, r.Message, c.lastID)
-	if _, ok := r.Message.(*wire.ProduceRequest); ok {
-		s.requests.Add(1)
-		s.wireBytes.Add(int64(len(frame)))
-	}
-	if r.ExpectsResponse() {
-		c.expect(r.Message)
-	}
+// encode appends a request's whole frame. The response cannot be due before that is done.
+func (c *conn) encode(frame []byte, message kmsg.Request) []byte {
+	frame = c.sender.formatter.AppendRequest(frame, message, c.nextID())
+	c.expect(message, false)
 	return frame
 }
+
+func (c *conn) nextID() int32 { return (c.lastID + 1) & math.MaxInt32 }
 
 // A bufferPool lends buffers that grow to fit, so that an idle connection holds none.
 type bufferPool struct{ pool sync.Pool }

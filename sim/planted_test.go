@@ -27,7 +27,7 @@ var bugs = []bug{
 	{"a batch in doubt is renumbered", partitionGo,
 		"case t.overtaken || t.doubt && !t.afterGap || d.outOfRetries(t):", "case d.outOfRetries(t):"},
 	{"a batch in doubt is split", partitionGo,
-		"case cut == nil || t.doubt || t.overtaken:", "case cut == nil:"},
+		"!divisible(t.batch, a) || t.doubt || t.overtaken:", "!divisible(t.batch, a):"},
 	{"a batch that expired unwritten is sent again", partitionGo,
 		"(!t.doubt || !liveBehind || restart)", "(!liveBehind || restart)"},
 	{"a forgotten topic starts at 0 in the same epoch", "internal/dispatch/topic.go",

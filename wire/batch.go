@@ -170,25 +170,30 @@ func (b *Batch) AppendRecords(dst []byte) []byte {
 }
 
 // AppendTo appends the whole batch, uncompressed.
-func (b *Batch) AppendTo(dst []byte, seq Sequence) []byte {
+func (b *Batch) AppendTo(dst []byte, seq Sequence) []byte { return b.appendWith(dst, seq, appendAll) }
+
+func appendAll(dst, records []byte) []byte { return append(dst, records...) }
+
+func (b *Batch) appendWith(dst []byte, seq Sequence, add func(dst, records []byte) []byte) []byte {
 	start := len(dst)
 	dst = b.appendHeader(dst, seq, None, int(b.size))
 	sum := crc32.Update(0, castagnoli, dst[start+crcEnd:])
-	// Each chunk is summed right after its copy, while it is in the cache.
 	for _, chunk := range b.chunks[:b.current] {
-		dst = append(dst, chunk...)
 		sum = crc32.Update(sum, castagnoli, chunk)
 	}
-	dst = append(dst, b.tail...)
 	binary.BigEndian.PutUint32(dst[start+crcStart:], crc32.Update(sum, castagnoli, b.tail))
-	return dst
+	for _, chunk := range b.chunks[:b.current] {
+		dst = add(dst, chunk)
+	}
+	return add(dst, b.tail)
 }
 
-// appendCompressed appends the whole batch, given its compressed records.
-func (b *Batch) appendCompressed(dst []byte, seq Sequence, codec Codec, records []byte) []byte {
+// appendCompressedHeader appends what precedes the batch's compressed records.
+func (b *Batch) appendCompressedHeader(dst []byte, seq Sequence, codec Codec, records []byte) []byte {
 	start := len(dst)
-	dst = append(b.appendHeader(dst, seq, codec, len(records)), records...)
-	binary.BigEndian.PutUint32(dst[start+crcStart:], crc32.Checksum(dst[start+crcEnd:], castagnoli))
+	dst = b.appendHeader(dst, seq, codec, len(records))
+	sum := crc32.Update(0, castagnoli, dst[start+crcEnd:])
+	binary.BigEndian.PutUint32(dst[start+crcStart:], crc32.Update(sum, castagnoli, records))
 	return dst
 }
 

@@ -95,7 +95,43 @@ func (*ProduceRequest) ReadFrom([]byte) error {
 }
 
 // AppendTo appends the request's body.
-func (r *ProduceRequest) AppendTo(dst []byte) []byte {
+func (r *ProduceRequest) AppendTo(dst []byte) []byte { return r.AppendWith(dst, appendAll) }
+
+// Size returns the length of the request's body.
+func (r *ProduceRequest) Size() int {
+	const acksAndTimeout, partition, topicID = 6, 4, 16
+	tags, nameLength := 0, func(int) int { return 2 }
+	if r.IsFlexible() {
+		tags, nameLength = 1, r.countSize
+	}
+	size, topics := nameLength(0)+acksAndTimeout+tags, 0
+	for rest := r.Batches; len(rest) > 0; topics++ {
+		n, name := topicRun(rest), len(rest[0].Topic)
+		if r.Version >= TopicIDProduceVersion {
+			size += topicID
+		} else {
+			size += nameLength(name) + name
+		}
+		size += r.countSize(n) + tags
+		for i := range rest[:n] {
+			size += partition + r.countSize(rest[i].size()) + rest[i].size() + tags
+		}
+		rest = rest[n:]
+	}
+	return size + r.countSize(topics)
+}
+
+func (b *ProduceBatch) size() int {
+	if b.Compressed == nil {
+		return b.Batch.Size()
+	}
+	return BatchOverhead + len(b.Compressed)
+}
+
+// AppendWith is AppendTo, but leaves each run of records' bytes to add. That may
+// append them to dst, or write both out and return an empty dst, so that a large
+// request needs no buffer of its size.
+func (r *ProduceRequest) AppendWith(dst []byte, add func(dst, records []byte) []byte) []byte {
 	if r.IsFlexible() { // no transactional ID
 		dst = kbin.AppendCompactNullableString(dst, nil)
 	} else {
@@ -111,7 +147,7 @@ func (r *ProduceRequest) AppendTo(dst []byte) []byte {
 	dst = r.appendCount(dst, topics)
 	for rest := r.Batches; len(rest) > 0; {
 		n := topicRun(rest)
-		dst = r.appendTopic(dst, rest[:n])
+		dst = r.appendTopic(dst, rest[:n], add)
 		rest = rest[n:]
 	}
 	return r.appendNoTags(dst)
@@ -126,7 +162,7 @@ func topicRun(batches []ProduceBatch) int {
 	return n
 }
 
-func (r *ProduceRequest) appendTopic(dst []byte, batches []ProduceBatch) []byte {
+func (r *ProduceRequest) appendTopic(dst []byte, batches []ProduceBatch, add func(dst, records []byte) []byte) []byte {
 	switch first := &batches[0]; {
 	case r.Version >= TopicIDProduceVersion:
 		dst = kbin.AppendUuid(dst, first.TopicID)
@@ -138,12 +174,11 @@ func (r *ProduceRequest) appendTopic(dst []byte, batches []ProduceBatch) []byte 
 	dst = r.appendCount(dst, len(batches))
 	for i := range batches {
 		b := &batches[i]
-		dst = kbin.AppendInt32(dst, b.Partition)
+		dst = r.appendCount(kbin.AppendInt32(dst, b.Partition), b.size())
 		if b.Compressed == nil {
-			dst = b.Batch.AppendTo(r.appendCount(dst, b.Batch.Size()), b.Sequence)
+			dst = b.Batch.appendWith(dst, b.Sequence, add)
 		} else {
-			dst = r.appendCount(dst, BatchOverhead+len(b.Compressed))
-			dst = b.Batch.appendCompressed(dst, b.Sequence, r.Codec, b.Compressed)
+			dst = add(b.Batch.appendCompressedHeader(dst, b.Sequence, r.Codec, b.Compressed), b.Compressed)
 		}
 		dst = r.appendNoTags(dst)
 	}
@@ -156,6 +191,13 @@ func (r *ProduceRequest) appendCount(dst []byte, n int) []byte {
 		return kbin.AppendCompactArrayLen(dst, n)
 	}
 	return kbin.AppendArrayLen(dst, n)
+}
+
+func (r *ProduceRequest) countSize(n int) int {
+	if r.IsFlexible() {
+		return uvarintSize(uint64(n) + 1)
+	}
+	return 4
 }
 
 func (r *ProduceRequest) appendNoTags(dst []byte) []byte {

@@ -52,6 +52,15 @@ func TestAProduceRequestEncodesAsKmsgDoes(t *testing.T) {
 				ours.SetVersion(version)
 				theirs.SetVersion(version)
 				wantBytes(t, "the framed request", formatter.AppendRequest(nil, ours, 9), formatter.AppendRequest(nil, theirs, 9))
+				var written []byte
+				rest := ours.AppendWith(nil, func(dst, records []byte) []byte {
+					written = append(append(written, dst...), records...)
+					return dst[:0]
+				})
+				wantBytes(t, "the body, written in pieces", append(written, rest...), theirs.AppendTo(nil))
+				if got, want := ours.Size(), len(theirs.AppendTo(nil)); got != want {
+					t.Errorf("Size is %d, want %d", got, want)
+				}
 				if got := ours.ResponseKind(); reflect.TypeOf(got) != reflect.TypeOf(theirs.ResponseKind()) || got.GetVersion() != version {
 					t.Errorf("it expects a %T of version %d", got, got.GetVersion())
 				}

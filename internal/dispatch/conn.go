@@ -199,6 +199,10 @@ func (d *Dispatcher) checkConn(b *broker) {
 			d.hangUp(b, nil)
 		}
 	}
+	// Records without a key shun a broker that is down, so none would ever find it back.
+	if b.conn == nil && b.failures > 0 && b.leads > 0 && d.now >= b.retryAt {
+		d.dial(b)
+	}
 	d.setTimer(b)
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/list"
 )
 
 // control is the connection for metadata and the producer ID. It is one of its
@@ -16,7 +18,8 @@ type control struct {
 	turn      int    // counts the addresses tried
 	bootstrap string // the first address that gave metadata
 
-	wanted    []*topic // topics to ask about
+	wanted    list.List[topic] // topics to ask about
+	newTopic  bool             // one of them is, and other topics' troubles must not delay it
 	askAt     time.Duration
 	renewAt   time.Duration // when all metadata is too old
 	fruitless int           // answers in a row that were needed and changed nothing
@@ -33,7 +36,7 @@ func (d *Dispatcher) tendControl() time.Duration {
 		c.renewAt, c.fruitless = Never, -1 // no news is expected
 		d.refreshAll()
 	}
-	if len(c.wanted) == 0 && !id.wanted {
+	if c.wanted.Empty() && !id.wanted {
 		return c.renewAt
 	}
 	if c.conn == nil && d.now >= c.retryAt {
@@ -42,8 +45,8 @@ func (d *Dispatcher) tendControl() time.Duration {
 		d.dial(&c.broker)
 	}
 	wake := c.renewAt
-	if c.usable() && len(c.wanted) > 0 && !c.awaits(kmsg.Metadata) {
-		if d.now >= c.askAt {
+	if c.usable() && !c.wanted.Empty() && !c.awaits(kmsg.Metadata) {
+		if d.now >= c.askAt || c.newTopic {
 			d.askForMetadata()
 		} else {
 			wake = min(wake, c.askAt)

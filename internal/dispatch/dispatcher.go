@@ -146,7 +146,8 @@ func (d *Dispatcher) step() {
 		d.serveReady()
 	}
 	d.expire()
-	for d.serveReady(); d.routeStrays(); {
+	// Serving one broker can make another ready, if a caller has moved the time on.
+	for d.serveReady(); d.routeStrays() || d.acc.Changed(); {
 		d.serveReady()
 	}
 	for t := d.topicTimers.Pop(d.now); t != nil; t = d.topicTimers.Pop(d.now) {
@@ -179,6 +180,7 @@ func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
 	t := d.topic(e.Batch.Topic())
 	p := t.partition(e.Batch.Partition())
 	d.diagnose(e, t, p)
+	d.forgetSoonIfUnknown(t)
 	d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: e.Err})
 	if p == nil || !d.cfg.Idempotence {
 		return false

@@ -41,7 +41,9 @@ func (d *Dispatcher) lead(p *partition, leader *broker) bool {
 	if leader == nil {
 		p.queue.Route(d.now, accumulator.NoDestination)
 	} else {
-		leader.leads++
+		if leader.leads++; leader.conn == nil && leader.failures > 0 {
+			d.brokerTimers.Set(&leader.timer, leader, max(leader.retryAt, d.now))
+		}
 		p.queue.Route(d.now, leader.id)
 	}
 	return true

@@ -13,9 +13,8 @@ import (
 
 // refresh marks a topic's metadata as needed.
 func (d *Dispatcher) refresh(t *topic) {
-	if !t.wanted {
-		t.wanted = true
-		d.control.wanted = append(d.control.wanted, t)
+	if !t.wanted.Linked() {
+		d.control.wanted.PushBack(&t.wanted, t)
 	}
 }
 
@@ -35,11 +34,11 @@ func (d *Dispatcher) askForMetadata() {
 		return
 	}
 	message.AllowAutoTopicCreation = d.cfg.AutoCreateTopics
-	for _, t := range c.wanted {
-		t.wanted = false
+	for t := c.wanted.Front(); t != nil; t = c.wanted.Front() {
+		c.wanted.Remove(&t.wanted)
 		message.Topics = append(message.Topics, kmsg.MetadataRequestTopic{Topic: &t.name})
 	}
-	c.wanted = nil
+	c.newTopic = false
 	r := d.newRequest()
 	r.Message = message
 	d.send(&c.broker, r)
@@ -255,6 +254,7 @@ func (d *Dispatcher) tendStranded(t *topic) {
 			d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: expiry})
 		}
 	}
+	d.forgetSoonIfUnknown(t)
 	d.refresh(t) // a batch that was sent before may be left
 }
 

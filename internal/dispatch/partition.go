@@ -146,13 +146,13 @@ func (d *Dispatcher) notAcknowledged(p *partition, i int, a *answer) {
 			d.resend(p, i, a)
 		}
 	case tooLarge, invalidRecords:
-		switch cut := cutter(t.batch, a); {
-		case cut == nil || t.doubt || t.overtaken:
+		switch {
+		case !divisible(t.batch, a) || t.doubt || t.overtaken:
 			d.giveUp(p, i, a)
 		case behind, d.cfg.Idempotence && p.inFlight > 0: // one of those might yet overtake it
 			d.resend(p, i, a)
 		default:
-			d.split(p, t.batch, a, cut)
+			d.divide(p, t.batch, a)
 			p.abandon(i)
 			p.renumber = d.cfg.Idempotence
 		}

@@ -2,53 +2,45 @@ package dispatch
 
 import "github.com/weir/weir/accumulator"
 
-// cutter returns where to split a batch that was refused for its size or for
-// some of its records, or nil if no piece of it could do better.
-func cutter(batch *accumulator.Batch, a *answer) func(index, size int) bool {
-	if batch.Len() == 1 {
-		return nil
+// divisible reports whether part of a batch could do better than the whole, which
+// was refused for its size or for some of its records.
+func divisible(batch *accumulator.Batch, a *answer) bool {
+	if a.verdict == tooLarge {
+		return batch.Len() > 1
 	}
+	guilty, _ := a.guilty(batch.Len())
+	return 0 < len(guilty) && len(guilty) < batch.Len()
+}
+
+// guilty returns the records that the broker names, and what it says of the first.
+func (a *answer) guilty(records int) (guilty map[int]bool, message *string) {
+	guilty = make(map[int]bool)
+	for i := range a.culprits {
+		if c := &a.culprits[i]; 0 <= c.RelativeOffset && int(c.RelativeOffset) < records {
+			if guilty[int(c.RelativeOffset)] = true; message == nil {
+				message = c.ErrorMessage
+			}
+		}
+	}
+	return guilty, message
+}
+
+// divide puts back in the queue the halves of an unwritten batch, or its valid records.
+func (d *Dispatcher) divide(p *partition, batch *accumulator.Batch, a *answer) {
+	var pieces []*accumulator.Batch
 	if a.verdict == tooLarge {
 		// Halving by bytes isolates a large record at once, and always makes progress.
 		half := batch.Size() / 2
-		return func(_, size int) bool { return size > half }
-	}
-	guilty := a.guilty(batch.Len())
-	if len(guilty) == 0 || len(guilty) == batch.Len() {
-		return nil
-	}
-	return func(index, _ int) bool {
-		_, this := guilty[index]
-		_, previous := guilty[index-1]
-		return this != previous
-	}
-}
-
-// guilty returns what the broker says of each record that it names.
-func (a *answer) guilty(records int) map[int]*string {
-	guilty := make(map[int]*string, len(a.culprits))
-	for i := range a.culprits {
-		if c := &a.culprits[i]; 0 <= c.RelativeOffset && int(c.RelativeOffset) < records {
-			guilty[int(c.RelativeOffset)] = c.ErrorMessage
+		p.queue.LimitBatchSize(half)
+		pieces = d.acc.Split(d.now, batch, func(_, size int) bool { return size > half })
+	} else {
+		guilty, message := a.guilty(batch.Len())
+		failure := d.rejection(p, &answer{verdict: final, unwritten: true, err: brokerError(a.code, message)})
+		if valid := d.acc.Sift(d.now, batch, func(index int) bool { return guilty[index] }, failure); valid != nil {
+			pieces = append(pieces, valid)
 		}
 	}
-	return guilty
-}
-
-// split replaces an unwritten batch with pieces. Those that hold the culprits
-// fail, and the others go back to the queue.
-func (d *Dispatcher) split(p *partition, batch *accumulator.Batch, a *answer, cut func(index, size int) bool) {
-	if a.verdict == tooLarge {
-		p.queue.LimitBatchSize(batch.Size() / 2)
-	}
-	guilty, index := a.guilty(batch.Len()), 0
-	for _, piece := range d.acc.Split(d.now, batch, cut) {
-		message, isGuilty := guilty[index]
-		index += piece.Len()
-		if isGuilty {
-			d.acc.Fail(d.now, piece, d.rejection(p, &answer{verdict: final, unwritten: true, err: brokerError(a.code, message)}))
-		} else {
-			d.acc.Retry(d.now, piece, accumulator.Attempt{Unwritten: true}, 0)
-		}
+	for _, piece := range pieces {
+		d.acc.Retry(d.now, piece, accumulator.Attempt{Unwritten: true}, 0)
 	}
 }

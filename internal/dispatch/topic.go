@@ -24,7 +24,6 @@ type topic struct {
 	// strays are queues that held records, and had no leader, when last seen.
 	strays []*accumulator.Queue
 
-	wanted       bool  // listed in control.wanted
 	err          error // from the latest metadata
 	answered     bool
 	warned       bool // of records that wait for a leader
@@ -32,8 +31,9 @@ type topic struct {
 	unknownSince time.Duration // or Never
 	history      history       // of errors in its metadata
 
-	node  list.Node[topic]
-	timer agenda.Entry[topic]
+	node   list.Node[topic]
+	wanted list.Node[topic] // in control.wanted
+	timer  agenda.Entry[topic]
 }
 
 var noTopicID [16]byte
@@ -86,9 +86,7 @@ func (d *Dispatcher) routeStrays() (routed bool) {
 		if t.partition(q.Partition()) == nil && !slices.Contains(t.strays, q) {
 			t.strays = append(t.strays, q)
 		}
-		if !t.answered && !t.wanted {
-			d.control.askAt = min(d.control.askAt, d.now) // other topics' troubles must not delay a new one
-		}
+		d.control.newTopic = d.control.newTopic || !t.answered && !t.wanted.Linked()
 		d.refresh(t)
 		d.haveIdentity()
 	}
@@ -120,8 +118,24 @@ func (t *topic) whyStranded(index int32) error {
 	return fmt.Errorf("partition %d: %w", index, kerr.LeaderNotAvailable)
 }
 
+// forgetSoonIfUnknown is for when a topic's records fail. One that never had
+// partitions holds nothing worth keeping, and such names can come without end.
+func (d *Dispatcher) forgetSoonIfUnknown(t *topic) {
+	const timeForCallbacks = 10 * time.Millisecond
+	if t.count == 0 {
+		d.topicTimers.Set(&t.timer, t, d.now+timeForCallbacks)
+	}
+}
+
 func (d *Dispatcher) forgetIfIdle(t *topic) {
-	if retryAt, ok := d.forget(d.now, t.name, d.cfg.MetadataMaxIdle); !ok {
+	idle := d.cfg.MetadataMaxIdle
+	if t.count == 0 {
+		idle = 0
+	}
+	if retryAt, ok := d.forget(d.now, t.name, idle); !ok {
+		if idle == 0 {
+			retryAt = d.now + min(d.cfg.MetadataMaxIdle, d.timeout)
+		}
 		d.topicTimers.Set(&t.timer, t, retryAt)
 		return
 	}
@@ -131,9 +145,7 @@ func (d *Dispatcher) forgetIfIdle(t *topic) {
 		d.identity.retire(p.next)
 		d.lead(p, nil)
 	}
-	if t.wanted {
-		d.control.wanted = slices.DeleteFunc(d.control.wanted, func(other *topic) bool { return other == t })
-	}
+	d.control.wanted.Remove(&t.wanted)
 	delete(d.topics, t.name)
 	d.topicList.Remove(&t.node)
 	d.lastTopic = nil

@@ -21,9 +21,10 @@ type unkeyed struct {
 	spread  atomic.Uint32 // the number of cursors in use, less one
 	cursors [maxCursors]cursor
 
-	mu          sync.Mutex // guards the rest, and the cursors but for reading queue
-	sticky      *partitioner.Sticky
-	spreadUntil time.Duration
+	mu            sync.Mutex // guards the rest, and the cursors but for reading queue
+	sticky        *partitioner.Sticky
+	spreadUntil   time.Duration
+	hopelessUntil time.Duration
 }
 
 const (
@@ -55,6 +56,7 @@ func (u *unkeyed) cursor() *cursor {
 func (r *router) appendUnkeyed(rt *route, now time.Duration, timestamp int64, record *accumulator.Record, opts accumulator.AppendOptions) error {
 	c := rt.cursor()
 	q := c.queue.Load()
+	opts.AnyQueue = true
 	switch {
 	case q == nil:
 		q = r.steer(rt, c, nil, now, 0)
@@ -130,12 +132,22 @@ func (r *router) evade(rt *route, c *cursor, from *accumulator.Queue, now time.D
 func healthy(load accumulator.Load) bool { return load.Available && !load.OverShare }
 
 func (u *unkeyed) next(queues []*accumulator.Queue, now time.Duration) (q *accumulator.Queue, due int) {
+	// After a search of all partitions has found none healthy, the next ones are short.
+	const shortSearch, shortFor = 32, 10 * time.Millisecond
+	looked, found := 0, false
 	index, due := u.sticky.Next(len(queues), func(p int32) int {
+		if looked++; looked > shortSearch && now < u.hopelessUntil {
+			return partitioner.Unavailable - 1
+		}
 		if load := queues[p].Load(now); healthy(load) {
+			found = true
 			return load.Held
 		}
 		return partitioner.Unavailable
 	})
+	if !found && looked == len(queues) {
+		u.hopelessUntil = now + shortFor
+	}
 	return queues[index], due
 }
 

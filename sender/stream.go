@@ -1,0 +1,83 @@
+package sender
+
+import (
+	"encoding/binary"
+	"net"
+
+	"github.com/weir/weir/wire"
+)
+
+const (
+	// writeSize is how much of a request is gathered for one write. It stays in the
+	// cache, and it bounds what a stalled connection holds outside the budget.
+	writeSize = 256 << 10
+	// minVectorSize is the run of bytes that is cheaper to point at than to copy.
+	minVectorSize = 2 << 10
+)
+
+// A streamer writes a Produce request in pieces, straight from its batches. On
+// plain TCP the kernel gathers their chunks. Any other connection would take a
+// write for each, so there they are copied together first.
+type streamer struct {
+	socket   net.Conn
+	vectored bool
+	add      func(buffer, records []byte) []byte
+
+	parts, unsent net.Buffers
+	listed        int // the bytes of the buffer that parts has
+	borrowed      int // the bytes that parts has from elsewhere
+	err           error
+	header        bodiless
+}
+
+func (s *streamer) init(socket net.Conn) {
+	s.socket, s.add = socket, s.addRecords
+	_, s.vectored = socket.(*net.TCPConn)
+}
+
+// bodiless makes a formatter give a request's header alone.
+type bodiless struct{ *wire.ProduceRequest }
+
+func (*bodiless) AppendTo(dst []byte) []byte { return dst }
+
+func (c *conn) stream(req *wire.ProduceRequest, correlationID int32) error {
+	const lengthSize = 4
+	s, buffer := &c.streamer, c.sender.buffers.get()
+	defer c.sender.buffers.put(buffer)
+	s.header.ProduceRequest = req
+	*buffer = c.sender.formatter.AppendRequest(*buffer, &s.header, correlationID)
+	size := len(*buffer) + req.Size()
+	binary.BigEndian.PutUint32(*buffer, uint32(size-lengthSize))
+	c.sender.countRequest(size)
+	*buffer = s.flush(req.AppendWith(*buffer, s.add))
+	return s.err
+}
+
+func (s *streamer) addRecords(buffer, records []byte) []byte {
+	if s.vectored && len(records) >= minVectorSize {
+		s.parts = append(s.parts, buffer[s.listed:], records)
+		s.listed, s.borrowed = len(buffer), s.borrowed+len(records)
+		records = nil
+	}
+	for s.borrowed+len(buffer)+len(records) > writeSize {
+		n := max(writeSize-s.borrowed-len(buffer), 0)
+		buffer, records = s.flush(append(buffer, records[:n]...)), records[n:]
+	}
+	return append(buffer, records...)
+}
+
+// flush writes all that has been gathered, unless an earlier write failed.
+func (s *streamer) flush(buffer []byte) []byte {
+	switch {
+	case s.err != nil || s.borrowed+len(buffer) == 0:
+	case len(s.parts) == 0:
+		_, s.err = s.socket.Write(buffer)
+	default:
+		s.parts = append(s.parts, buffer[s.listed:])
+		s.unsent = s.parts
+		_, s.err = s.unsent.WriteTo(s.socket)
+	}
+	clear(s.parts)
+	s.parts, s.listed, s.borrowed = s.parts[:0], 0, 0
+	return buffer[:0]
+}
