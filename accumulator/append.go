@@ -3,8 +3,10 @@ package accumulator
 import (
 	"errors"
 	"time"
+	"unsafe"
 
 	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/prefetch"
 	"github.com/weir/weir/wire"
 )
 
@@ -67,17 +69,33 @@ func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done fu
 	if !ok || r.Partition.partition < 0 {
 		return false
 	}
-	c := receipt{done: done, tag: r.Tag, timestamp: timestamp, choice: r.Partition.orUnassigned(), count: 1}
 	if !q.mu.TryLock() {
 		q.mu.Lock()
 		q.contended++
 	}
 	b := q.open
-	ok = b != nil && now <= b.closesAt && !q.acc.closed.Load() && b.hasRoomFor(&c) &&
-		b.records.TryAppend(r.Key, r.Value, r.Headers, timestamp, int(b.limit))
+	// With many partitions, all three are cache misses. This way they overlap.
+	prefetch.ForWriting(uintptr(unsafe.Pointer(b)), q.nextRecord, q.lastReceipt)
+	if b == nil || now > b.closesAt || q.acc.closed.Load() {
+		q.mu.Unlock()
+		return false
+	}
+	n, choice := len(b.receipts), r.Partition.orUnassigned()
+	last := &b.receipts[n-1]
+	joins := last.takes(done, r.Tag, timestamp, choice, false)
+	ok = (joins || n < cap(b.receipts)) && b.records.TryAppend(r.Key, r.Value, r.Headers, timestamp, int(b.limit))
+	switch {
+	case !ok:
+	case joins:
+		last.extend(r.Tag)
+	default:
+		last = b.newReceipt()
+		last.done, last.tag, last.timestamp, last.choice, last.count = done, r.Tag, timestamp, choice, 1
+		b.hasCallbacks = b.hasCallbacks || done != nil
+	}
 	if ok {
-		b.addReceipt(&c)
 		b.lastAppend = now
+		q.nextRecord, q.lastReceipt = b.records.Next(), uintptr(unsafe.Pointer(last))
 	}
 	q.mu.Unlock()
 	return ok
@@ -110,6 +128,7 @@ func (q *Queue) appendAndUnlock(timestamp int64, r *Record, opts AppendOptions) 
 		return err
 	}
 	b.records.Append(r.Key, r.Value, r.Headers, timestamp)
+	q.nextRecord, q.lastReceipt = b.records.Next(), uintptr(unsafe.Pointer(&b.receipts[len(b.receipts)-1]))
 	return nil
 }
 

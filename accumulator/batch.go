@@ -177,12 +177,18 @@ type receipt struct {
 	direct    bool
 }
 
-// extends reports whether next, a receipt for one record, can join the run.
-func (c *receipt) extends(next *receipt) bool {
-	gap := next.tag - c.tag
-	return c.timestamp == next.timestamp && sameFunc(&c.done, &next.done) &&
-		c.choice == next.choice && c.direct == next.direct && c.count < math.MaxUint16 &&
-		(gap == uint64(c.count)*uint64(c.step) || c.count == 1 && gap == 1)
+// takes reports whether a record can join the run.
+func (c *receipt) takes(done func(Result), tag uint64, timestamp int64, choice int32, direct bool) bool {
+	gap := tag - c.tag
+	return (gap == uint64(c.count)*uint64(c.step) || gap == 1 && c.count == 1) && c.timestamp == timestamp &&
+		sameFunc(&c.done, &done) && c.choice == choice && c.direct == direct && c.count < math.MaxUint16
+}
+
+func (c *receipt) extend(tag uint64) {
+	if c.count == 1 {
+		c.step = uint8(tag - c.tag)
+	}
+	c.count++
 }
 
 // sameFunc reports whether f and g are one closure. A func value is a pointer
@@ -191,25 +197,31 @@ func sameFunc(f, g *func(Result)) bool {
 	return *(*unsafe.Pointer)(unsafe.Pointer(f)) == *(*unsafe.Pointer)(unsafe.Pointer(g))
 }
 
+// runFor returns the last receipt if c, which is for one record, can join it.
+func (b *Batch) runFor(c *receipt) *receipt {
+	if n := len(b.receipts); n > 0 && b.receipts[n-1].takes(c.done, c.tag, c.timestamp, c.choice, c.direct) {
+		return &b.receipts[n-1]
+	}
+	return nil
+}
+
 // hasRoomFor reports whether the receipts can take c without growing.
 func (b *Batch) hasRoomFor(c *receipt) bool {
-	n := len(b.receipts)
-	return n < cap(b.receipts) || b.receipts[n-1].extends(c)
+	return len(b.receipts) < cap(b.receipts) || b.runFor(c) != nil
 }
 
 func (b *Batch) addReceipt(c *receipt) {
-	n := len(b.receipts)
-	if n > 0 {
-		if last := &b.receipts[n-1]; last.extends(c) {
-			if last.count == 1 {
-				last.step = uint8(c.tag - last.tag)
-			}
-			last.count++
-			return
-		}
+	if run := b.runFor(c); run != nil {
+		run.extend(c.tag)
+		return
 	}
-	b.receipts = b.receipts[:n+1]
-	b.receipts[n] = *c
+	*b.newReceipt() = *c
 	b.hasDirect = b.hasDirect || c.direct
 	b.hasCallbacks = b.hasCallbacks || c.inOrder()
+}
+
+// newReceipt returns the next slot, which is zero.
+func (b *Batch) newReceipt() *receipt {
+	b.receipts = b.receipts[:len(b.receipts)+1]
+	return &b.receipts[len(b.receipts)-1]
 }

@@ -75,8 +75,10 @@ func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 		missing = size - b.records.Room()
 		wish = min(b.Size(), 2*(int(b.limit)-b.Size()))
 		if !b.hasRoomFor(c) {
-			n.receipts = max(cap(b.receipts), powerOfTwo(min(q.lastReceipts, spare/receiptCost)|1)-cap(b.receipts))
+			n.receipts = cap(b.receipts)
 		}
+	} else if expected := min(q.lastReceipts, spare/receiptCost); expected > minReceipts {
+		n.receipts = powerOfTwo(expected) - minReceipts
 	}
 	if missing <= 0 {
 		return n
@@ -84,7 +86,7 @@ func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 	n.fullChunks = missing / maxChunk
 	if rest := missing % maxChunk; rest > 0 {
 		wish = min(wish, maxChunk, spare)
-		n.lastChunk = powerOfTwo(max(rest, wish/2+1, minChunk))
+		n.lastChunk = powerOfTwo(max(rest, wish*3/4, minChunk))
 	}
 	return n
 }

@@ -13,9 +13,11 @@ import (
 // Invariant: its batches leave, and their callbacks run, in the order in which
 // their records were accepted. A retry therefore rejoins at its old place.
 type Queue struct {
-	mu        sync.Mutex // guards open, that batch's contents, and contended
+	mu        sync.Mutex // guards open, that batch's contents, and the next three fields
 	open      *Batch     // written under both locks, so either is enough to read it
 	contended int        // appends that found mu taken
+	// Where the next append will write. They are only hints for the cache.
+	nextRecord, lastReceipt uintptr
 
 	acc       *Accumulator
 	topic     *topic

@@ -44,6 +44,7 @@ type driver struct {
 	records     []*fate           // by tag, which is also the value
 	sequences   map[string]string // the records that each was used for
 	producerIDs int64
+	stopped     bool
 }
 
 type link struct {
@@ -125,6 +126,9 @@ func (d *driver) step() {
 		actions, d.wake = d.dispatcher.Step(d.now)
 		for _, action := range actions {
 			d.perform(action)
+		}
+		if d.acc.Changed() && !d.stopped {
+			d.t.Fatal("a step leaves news that nobody will be woken for")
 		}
 	}
 	if d.wake < d.now {
@@ -217,6 +221,7 @@ func (d *driver) close(l *link) {
 }
 
 func (d *driver) stop() {
+	d.stopped = true
 	d.dispatcher.Stop(d.now)
 	for d.step(); len(d.links) > 0; d.step() {
 		d.close(d.links[0])

@@ -5,8 +5,7 @@ import (
 	"hash/crc32"
 	"math"
 	"sync"
-
-	"github.com/weir/weir/internal/prefetch"
+	"unsafe"
 )
 
 // BatchOverhead is the size of a record batch's header.
@@ -97,25 +96,42 @@ func (b *Batch) SizeOf(key, value []byte, headers []Header, timestamp int64) int
 // It copies the record only if the current chunk holds it whole and the batch
 // stays smaller than limit, and reports whether it did.
 func (b *Batch) TryAppend(key, value []byte, headers []Header, timestamp int64, limit int) bool {
-	delta := timestamp - b.baseTimestamp
-	body := bodySize(key, value, headers, delta, b.count)
-	size := framedSize(body)
-	tail := b.tail
-	if size > cap(tail)-len(tail) || b.Size()+size >= limit {
+	// This is appendHead and bodySize written out: each call here costs a tenth of an append.
+	delta, index := zigzag(timestamp-b.baseTimestamp), uint64(b.count)<<1
+	keyLength, valueLength := lengthOf(key), lengthOf(value)
+	body := 2 + uvarintSize(delta) + uvarintSize(index) + uvarintSize(keyLength) + len(key) + uvarintSize(valueLength) + len(value)
+	if len(headers) > 0 {
+		body += headersSize(headers) - 1
+	}
+	size, start := framedSize(body), len(b.tail)
+	if size > cap(b.tail)-start || b.Size()+size >= limit {
 		return false
 	}
-	tail = append(appendHead(tail, body, delta, b.count, key, value), value...)
-	if len(headers) == 0 {
-		tail = append(tail, 0)
-	} else {
-		tail = appendHeaders(tail, headers)
-	}
-	b.tail = b.tail[:len(tail)] // same array: storing only the length needs no write barrier
+	b.tail = b.tail[:start+size] // same array: storing only the length needs no write barrier
 	b.added(size, timestamp)
-	// With many partitions the next record's place would not be in the cache, and
-	// the caller's unlock would wait for it.
-	prefetch.ForWriting(&tail[len(tail)-1])
+	dst := b.tail[start:]
+	i := putUvarint(dst, 0, uint64(body)<<1)
+	dst[i] = 0 // attributes
+	i = putUvarint(dst, i+1, delta)
+	i = putUvarint(dst, i, index)
+	i = putUvarint(dst, i, keyLength)
+	keyAt := i
+	i = putUvarint(dst, i+len(key), valueLength)
+	if end := i + len(value); len(headers) == 0 {
+		dst[end] = 0
+	} else {
+		appendHeaders(dst[:end], headers)
+	}
+	if len(key) > 0 {
+		copy(dst[keyAt:], key)
+	}
+	copy(dst[i:], value)
 	return true
+}
+
+// Next returns the address at which the next record would start, as a hint for prefetching.
+func (b *Batch) Next() uintptr {
+	return uintptr(unsafe.Pointer(unsafe.SliceData(b.tail))) + uintptr(len(b.tail))
 }
 
 // Append copies a record into the batch, which must have [Batch.Room] for

@@ -29,8 +29,12 @@ func SizeAlone(key, value []byte, headers []Header) int {
 func bodySize(key, value []byte, headers []Header, timestampDelta int64, offsetDelta int32) int {
 	const attributes = 1
 	// A nil slice is written as length -1, which takes one byte as 0 does.
-	size := attributes + varintSize(timestampDelta) + lengthSize(int(offsetDelta)) +
-		framedSize(len(key)) + framedSize(len(value)) + lengthSize(len(headers))
+	return attributes + uvarintSize(zigzag(timestampDelta)) + lengthSize(int(offsetDelta)) +
+		framedSize(len(key)) + framedSize(len(value)) + headersSize(headers)
+}
+
+func headersSize(headers []Header) int {
+	size := lengthSize(len(headers))
 	for i := range headers {
 		size += framedSize(len(headers[i].Key)) + framedSize(len(headers[i].Value))
 	}
@@ -76,9 +80,27 @@ func appendLength(dst []byte, n int) []byte {
 	return binary.AppendUvarint(dst, uint64(n)<<1)
 }
 
-func framedSize(n int) int   { return lengthSize(n) + n }
-func lengthSize(n int) int   { return uvarintSize(uint64(n) << 1) }
-func varintSize(n int64) int { return uvarintSize(uint64(n<<1) ^ uint64(n>>63)) }
+func framedSize(n int) int  { return lengthSize(n) + n }
+func lengthSize(n int) int  { return uvarintSize(uint64(n) << 1) }
+func zigzag(n int64) uint64 { return uint64(n<<1) ^ uint64(n>>63) }
+
+// lengthOf returns the zigzag form of a key's or value's length.
+func lengthOf(field []byte) uint64 {
+	if field == nil {
+		return null
+	}
+	return uint64(len(field)) << 1
+}
+
+// putUvarint writes n at dst[i], and returns the index after it.
+func putUvarint(dst []byte, i int, n uint64) int {
+	for ; n >= 0x80; n >>= 7 {
+		dst[i] = byte(n) | 0x80
+		i++
+	}
+	dst[i] = byte(n)
+	return i + 1
+}
 
 // uvarintSize is the number of 7-bit groups in n. Most have one or two.
 func uvarintSize(n uint64) int {

@@ -4,6 +4,7 @@ package fieldcases
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -193,5 +194,42 @@ func TestAllocNonsenseCausesNoLargeAllocation(t *testing.T) {
 				s.Errorf("%d bytes were allocated", bytes)
 			}
 		})
+	}
+}
+
+func TestAllocStalledConnectionsHoldLittleOutsideTheBudget(t *testing.T) {
+	noise := make([]byte, 990_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
+	for codec, brokers := range map[string]int{"none": 30, "lz4": 6} {
+		retained(t, brokers, []string{"compression.type=" + codec}, func(t *testing.T, cluster *weirtest.Cluster, p *weir.Producer) {
+			t.Helper()
+			for partition := range brokers {
+				_, err := p.ProduceSync(t.Context(), to(partition))
+				wantIs(t, err, nil)
+			}
+			cluster.Inject(fault.Silence())
+			before := liveHeap()
+			for n := 0; p.TryProduce(weir.Record{Topic: topic, Partition: weir.To(int32(n % brokers)), Value: noise}, nil) == nil; n++ {
+				synctest.Wait()
+			}
+			if held := liveHeap() - before; held > 56*mib {
+				t.Errorf("%s on %d brokers: %d MiB are live", codec, brokers, held/mib)
+			}
+			cluster.Inject(fault.Heal())
+		})
+	}
+}
+
+func TestAllocTenThousandPartitionsAtRestTakeUnderSixMebibytes(t *testing.T) {
+	const partitions = 10_000
+	bytes := retained(t, 1, nil, func(t *testing.T, cluster *weirtest.Cluster, p *weir.Producer) {
+		t.Helper()
+		cluster.CreateTopic("wide", partitions)
+		for n := range int32(3 * partitions) {
+			wantIs(t, p.Produce(t.Context(), weir.Record{Topic: "wide", Partition: weir.To(n % partitions), Value: numbered(100)}, nil), nil)
+		}
+	})
+	if t.Logf("%d KiB", bytes/kib); bytes > 6*mib {
+		t.Error("that is too much")
 	}
 }

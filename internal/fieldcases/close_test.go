@@ -102,3 +102,16 @@ func TestFlushAndCloseOfAnUnusedProducerNeedNoBroker(t *testing.T) {
 		}
 	})
 }
+
+func TestEveryWaitingCloseLearnsThatRecordsWereGivenUp(t *testing.T) {
+	play(t, layout{}, func(s *scene) {
+		s.Inject(fault.Silence())
+		c := s.client()
+		c.send(to(0))
+		patient := make(chan error)
+		go func() { patient <- c.Close(s.Context()) }()
+		wantIs(s.T, c.Close(c.within(time.Second)), weir.ErrClosed)
+		wantIs(s.T, <-patient, weir.ErrClosed)
+		c.must(c.Close(s.Context()))
+	})
+}

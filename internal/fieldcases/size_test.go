@@ -129,3 +129,24 @@ func blaming(code *kerr.Error, records []int32) testcluster.Detour {
 	detour.Refuse = refusing(code).Refuse
 	return detour
 }
+
+func TestValidRecordsBetweenManyInvalidOnesGoAgainAsOneBatch(t *testing.T) {
+	play(t, layout{}, func(s *scene) {
+		var invalid []int32
+		for index := int32(0); index < 1000; index += 3 {
+			invalid = append(invalid, index)
+		}
+		s.probe.DivertNext(1, kmsg.Produce, blaming(kerr.InvalidRecord, invalid))
+		c := s.client()
+		for i, k := range c.stream(1000, 0, roundRobin(1, 0)) {
+			if i%3 == 0 {
+				k.wantFailed(weir.CauseRejected, notWritten, kerr.InvalidRecord)
+			} else {
+				k.wantDelivered()
+			}
+		}
+		if requests := c.Stats().Requests; requests != 2 {
+			s.Errorf("it took %d requests, want 2", requests)
+		}
+	})
+}

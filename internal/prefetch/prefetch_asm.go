@@ -2,8 +2,6 @@
 
 package prefetch
 
-// ForWriting starts to load the 192 bytes that follow the cache line of p. It
-// never faults, whatever lies there.
-//
-//go:noescape
-func ForWriting(p *byte)
+// ForWriting starts to load the cache lines of two, four and one addresses, each
+// 64 bytes after the last. It never faults, whatever lies there.
+func ForWriting(two, four, one uintptr)

@@ -3,4 +3,4 @@
 package prefetch
 
 // ForWriting does nothing on this processor.
-func ForWriting(*byte) {}
+func ForWriting(_, _, _ uintptr) {}

@@ -3,6 +3,7 @@
 package stress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -72,6 +73,10 @@ var (
 	closures = load{"a closure each", func(n uint64, sum *uint64) (weir.Record, func(weir.Result)) {
 		return weir.Record{}, func(weir.Result) { *sum += n }
 	}}
+	// It fills the buffer only while no metadata comes.
+	newTopics = load{"a topic each", func(n uint64, _ *uint64) (weir.Record, func(weir.Result)) {
+		return weir.Record{Topic: fmt.Sprint("tenant-", n)}, ignore
+	}}
 	loads = []load{empty, ofSize(1000), ofSize(66_000), large, numbered, tagged, closures}
 )
 
@@ -85,6 +90,7 @@ func heapCases() []heapCase {
 	if !*everyHeapCase {
 		return []heapCase{
 			{defaultBuffer, outages[0], tagged},
+			{defaultBuffer, outages[0], newTopics},
 			{defaultBuffer, outages[1], empty},
 			{defaultBuffer, outages[2], closures},
 			{defaultBuffer, outages[2], large},
@@ -154,7 +160,7 @@ func flood(t *testing.T, buffer int, o outage, l load) {
 		}
 		for err = nil; err == nil; sent++ {
 			r, done := l.record(sent, &sum)
-			r.Topic = topics[0]
+			r.Topic = cmp.Or(r.Topic, topics[0])
 			err = p.TryProduce(r, done)
 		}
 		if held := p.Stats().BufferedBytes; !errors.Is(err, weir.ErrBufferFull) || held < buffer*3/4 {

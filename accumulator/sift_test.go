@@ -1,0 +1,58 @@
+package accumulator_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+)
+
+// Each of five records is good or bad, and has an ordinary callback, a synchronous one or none.
+func TestSiftGivesEachRecordItsOwnResultInOrder(t *testing.T) {
+	const records, kinds = 5, 6
+	for choice := range kinds * kinds * kinds * kinds * kinds {
+		a := newAccumulator(t, func(*accumulator.Config) {})
+		a.Queue("t", 0).Route(0, 0)
+		var (
+			bad               [records]bool
+			got, want         []uint64
+			direct, wantCount int
+			unobserved        int
+		)
+		check := func(r accumulator.Result) {
+			if record, failed := r.Record(); failed != bad[r.Tag] || failed && record.Value[0] != byte(r.Tag) {
+				t.Fatalf("choice %d: record %d got %+v", choice, r.Tag, r)
+			}
+		}
+		for i, rest := uint64(0), choice; i < records; i, rest = i+1, rest/kinds {
+			var opts accumulator.AppendOptions
+			switch bad[i] = rest%2 == 1; rest % kinds / 2 {
+			case 0:
+				opts.Done, want = func(r accumulator.Result) { check(r); got = append(got, r.Tag) }, append(want, i)
+			case 1:
+				opts.Done, opts.Sync, wantCount = func(r accumulator.Result) { check(r); direct++ }, true, wantCount+1
+			default:
+				unobserved += rest % 2
+			}
+			if err := a.AppendWith(0, 0, &accumulator.Record{Topic: "t", Partition: accumulator.To(0), Value: []byte{byte(i)}, Tag: i}, opts); err != nil {
+				t.Fatal(err)
+			}
+		}
+		flush := &accumulator.Flush{Done: func() {}}
+		a.BeginFlush(0, flush)
+		good := a.Sift(0, a.Drain(0, 0, nil)[0], func(index int) bool { return bad[index] }, accumulator.DeliveryError{})
+		a.Deliver()
+		if good != nil {
+			a.Ack(time.Second, good, 0, -1)
+		}
+		a.Deliver()
+		if err, ok := a.EndFlush(flush).(*accumulator.UnobservedError); ok { //nolint:errorlint // it is not wrapped
+			unobserved -= err.Records
+		}
+		if !slices.Equal(got, want) || direct != wantCount || unobserved != 0 || a.BufferedBytes() != 0 {
+			t.Fatalf("choice %d: callbacks %v, want %v; %d synchronous, want %d; %d failures unreported; %d bytes held",
+				choice, got, want, direct, wantCount, unobserved, a.BufferedBytes())
+		}
+	}
+}
