@@ -11,6 +11,7 @@ package dispatch
 
 import (
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/accumulator"
@@ -94,7 +95,7 @@ type Dispatcher struct {
 	unrouted     []*accumulator.Queue
 	drained      []*accumulator.Batch
 	answers      []*partitionAnswer
-	idleRequests []*Request
+	idleRequests sync.Pool
 }
 
 type span struct{ from, to time.Duration }

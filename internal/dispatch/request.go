@@ -36,20 +36,17 @@ func (r *Request) ExpectsResponse() bool {
 }
 
 func (d *Dispatcher) newRequest() *Request {
-	last := len(d.idleRequests) - 1
-	if last < 0 {
-		return new(Request)
+	if r, ok := d.idleRequests.Get().(*Request); ok {
+		return r
 	}
-	r := d.idleRequests[last]
-	d.idleRequests = d.idleRequests[:last]
-	return r
+	return new(Request)
 }
 
 func (d *Dispatcher) recycle(r *Request) {
 	clear(r.attempts)
 	clear(r.produce.Batches)
 	r.Message, r.attempts, r.produce.Batches = nil, r.attempts[:0], r.produce.Batches[:0]
-	d.idleRequests = append(d.idleRequests, r)
+	d.idleRequests.Put(r)
 }
 
 func (d *Dispatcher) send(b *broker, r *Request) {
