@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// writeSize is how much of a request is gathered for one write. It stays in the
-	// cache, and it bounds what a stalled connection holds outside the budget.
-	writeSize = 256 << 10
+	// writeSize is how much of a request is copied together for one write. It stays
+	// in the cache, and it bounds what a stalled connection holds outside the budget.
+	writeSize = 128 << 10
 	// minVectorSize is the run of bytes that is cheaper to point at than to copy.
 	minVectorSize = 2 << 10
 )
@@ -25,7 +25,6 @@ type streamer struct {
 
 	parts, unsent net.Buffers
 	listed        int // the bytes of the buffer that parts has
-	borrowed      int // the bytes that parts has from elsewhere
 	err           error
 	header        bodiless
 }
@@ -46,6 +45,7 @@ func (c *conn) stream(req *wire.ProduceRequest, correlationID int32) error {
 	defer c.sender.buffers.put(buffer)
 	s.header.ProduceRequest = req
 	*buffer = c.sender.formatter.AppendRequest(*buffer, &s.header, correlationID)
+	s.header.ProduceRequest = nil
 	size := len(*buffer) + req.Size()
 	binary.BigEndian.PutUint32(*buffer, uint32(size-lengthSize))
 	c.sender.countRequest(size)
@@ -56,11 +56,10 @@ func (c *conn) stream(req *wire.ProduceRequest, correlationID int32) error {
 func (s *streamer) addRecords(buffer, records []byte) []byte {
 	if s.vectored && len(records) >= minVectorSize {
 		s.parts = append(s.parts, buffer[s.listed:], records)
-		s.listed, s.borrowed = len(buffer), s.borrowed+len(records)
-		records = nil
+		s.listed, records = len(buffer), nil
 	}
-	for s.borrowed+len(buffer)+len(records) > writeSize {
-		n := max(writeSize-s.borrowed-len(buffer), 0)
+	for len(buffer)+len(records) > writeSize {
+		n := max(writeSize-len(buffer), 0)
 		buffer, records = s.flush(append(buffer, records[:n]...)), records[n:]
 	}
 	return append(buffer, records...)
@@ -69,7 +68,7 @@ func (s *streamer) addRecords(buffer, records []byte) []byte {
 // flush writes all that has been gathered, unless an earlier write failed.
 func (s *streamer) flush(buffer []byte) []byte {
 	switch {
-	case s.err != nil || s.borrowed+len(buffer) == 0:
+	case s.err != nil || len(s.parts)+len(buffer) == 0:
 	case len(s.parts) == 0:
 		_, s.err = s.socket.Write(buffer)
 	default:
@@ -78,6 +77,6 @@ func (s *streamer) flush(buffer []byte) []byte {
 		_, s.err = s.unsent.WriteTo(s.socket)
 	}
 	clear(s.parts)
-	s.parts, s.listed, s.borrowed = s.parts[:0], 0, 0
+	s.parts, s.listed = s.parts[:0], 0
 	return buffer[:0]
 }

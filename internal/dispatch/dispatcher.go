@@ -89,6 +89,7 @@ type Dispatcher struct {
 	identity identity
 
 	// Scratch space, kept to spare allocations.
+	lastActions  int // how many the last step had
 	explain      func(accumulator.Expiry) bool
 	touched      []*partition
 	ready        []int32
@@ -114,7 +115,7 @@ func New(acc *accumulator.Accumulator, cfg Config, seed uint64) (*Dispatcher, er
 		topics:   make(map[string]*topic),
 		brokers:  make(map[int32]*broker),
 	}
-	d.router.init(acc)
+	d.init(acc)
 	d.control.init()
 	d.identity.forget()
 	d.explain = d.expired
@@ -134,7 +135,8 @@ func (d *Dispatcher) Step(now time.Duration) (actions []Action, wake time.Durati
 			d.promised = min(d.promised, at, d.nextProbe())
 		}
 	}
-	actions, d.actions = d.actions, d.actions[:0]
+	clear(d.actions[len(d.actions):max(d.lastActions, len(d.actions))]) // they would keep requests alive
+	actions, d.actions, d.lastActions = d.actions, d.actions[:0], len(d.actions)
 	return actions, d.promised
 }
 
