@@ -75,7 +75,7 @@ func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done fu
 	}
 	b := q.open
 	// With many partitions, all three are cache misses. This way they overlap.
-	prefetch.ForWriting(uintptr(unsafe.Pointer(b)), q.nextRecord, q.lastReceipt)
+	prefetch.ForWriting(uintptr(unsafe.Pointer(b))+cacheLine, q.nextRecord, q.lastReceipt)
 	if b == nil || now > b.closesAt || q.acc.closed.Load() {
 		q.mu.Unlock()
 		return false

@@ -35,6 +35,12 @@ const (
 //
 // Its memory is freed when it is both finished and reported, never earlier.
 type Batch struct {
+	// These never change. With the start of records they fill a cache line, and
+	// what an append touches lies in the next two.
+	queue  *Queue
+	id     uint64
+	origin uint64 // the id of the batch that first accepted its records
+
 	// The queue's lock guards these until the batch is sealed. After that
 	// they do not change.
 	records      wire.Batch
@@ -53,11 +59,8 @@ type Batch struct {
 	doubt   bool // an attempt that has ended may have written it
 	keep    bool // stay sendable though settled
 
-	queue  *Queue
-	id     uint64
-	origin uint64 // the id of the batch that first accepted its records
-	first  int64  // how many records its queue had taken before
-	held   int
+	first int64 // how many records its queue had taken before
+	held  int
 
 	created     time.Duration
 	due         time.Duration // when its linger or backoff ends

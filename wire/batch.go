@@ -18,8 +18,6 @@ const (
 	crcEnd    = 21 // the checksum covers what follows it
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // A Sequence places a batch in an idempotent producer's stream.
 type Sequence struct {
 	ProducerID int64
@@ -47,6 +45,8 @@ func (s Sequence) After(count int) Sequence {
 type Batch struct {
 	chunks   [][]byte
 	capacity int32
+	summed   int32 // how many chunks sum covers
+	sum      uint32
 	current  int32
 
 	// Every append touches what follows.
@@ -155,6 +155,9 @@ func (b *Batch) Append(key, value []byte, headers []Header, timestamp int64) {
 	b.spill(*scratch)
 	scratchPool.Put(scratch)
 	b.added(framedSize(body), timestamp)
+	if len(value) >= minEarlySumValue && b.size >= minEarlySumBatch {
+		b.sumFullChunks()
+	}
 }
 
 var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
@@ -193,11 +196,7 @@ func appendAll(dst, records []byte) []byte { return append(dst, records...) }
 func (b *Batch) appendWith(dst []byte, seq Sequence, add func(dst, records []byte) []byte) []byte {
 	start := len(dst)
 	dst = b.appendHeader(dst, seq, None, int(b.size))
-	sum := crc32.Update(0, castagnoli, dst[start+crcEnd:])
-	for _, chunk := range b.chunks[:b.current] {
-		sum = crc32.Update(sum, castagnoli, chunk)
-	}
-	binary.BigEndian.PutUint32(dst[start+crcStart:], crc32.Update(sum, castagnoli, b.tail))
+	binary.BigEndian.PutUint32(dst[start+crcStart:], b.checksum(dst[start+crcEnd:]))
 	for _, chunk := range b.chunks[:b.current] {
 		dst = add(dst, chunk)
 	}
