@@ -2,6 +2,6 @@
 
 package prefetch
 
-// ForWriting starts to load the cache lines of two, four and one addresses, each
-// 64 bytes after the last. It never faults, whatever lies there.
+// ForWriting starts to load two, four and one cache lines from these addresses on.
+// It is one call because a call costs more than a prefetch. It never faults.
 func ForWriting(two, four, one uintptr)

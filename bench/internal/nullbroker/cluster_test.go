@@ -72,6 +72,7 @@ func TestEveryProduceVersionIsCountedAndGivenOffsets(t *testing.T) {
 	cfg := nullbroker.Config{Brokers: 3, Topics: []string{"a", "b"}, Partitions: 5}
 	for version := int16(3); version <= 13; version++ {
 		inBubble(t, cfg, func(t *testing.T, c *nullbroker.Cluster, network *kfake.VirtualNetwork) {
+			t.Helper()
 			versions := kversion.Stable()
 			versions.SetMaxKeyVersion(kmsg.Produce.Int16(), version)
 			client := must(kgo.NewClient(kgo.SeedBrokers(c.Addrs()[0]), kgo.Dialer(network.DialContext),
@@ -105,6 +106,7 @@ func TestEveryProduceVersionIsCountedAndGivenOffsets(t *testing.T) {
 func TestTheLastOfTheMostPartitionsIsServed(t *testing.T) {
 	cfg := nullbroker.Config{Brokers: 1, Topics: []string{"t"}, Partitions: nullbroker.MaxPartitions}
 	inBubble(t, cfg, func(t *testing.T, c *nullbroker.Cluster, network *kfake.VirtualNetwork) {
+		t.Helper()
 		nc := must(network.DialContext(t.Context(), "tcp", c.Addrs()[0]))
 		unanswered, answered := produceFrame("t", 99_999, 7, 0), produceFrame("t", 99_999, 2, -1)
 		must(nc.Write(unanswered))
@@ -123,6 +125,7 @@ func TestPipeliningHidesTheDelay(t *testing.T) {
 	cfg := oneBroker
 	cfg.Delay = 50 * time.Millisecond
 	inBubble(t, cfg, func(t *testing.T, c *nullbroker.Cluster, network *kfake.VirtualNetwork) {
+		t.Helper()
 		nc := must(network.DialContext(t.Context(), "tcp", c.Addrs()[0]))
 		start := time.Now()
 		for range 5 {
@@ -142,6 +145,7 @@ func TestMisdirectedBatchesAreRefusedAndNotCounted(t *testing.T) {
 	cfg := oneBroker
 	cfg.Brokers = 2
 	inBubble(t, cfg, func(t *testing.T, c *nullbroker.Cluster, network *kfake.VirtualNetwork) {
+		t.Helper()
 		nc := must(network.DialContext(t.Context(), "tcp", c.Addrs()[0]))
 		for _, tc := range []struct {
 			topic     string
@@ -173,6 +177,7 @@ func TestABadRequestEndsItsConnectionAndIsReported(t *testing.T) {
 		"not served":       new(kmsg.RequestFormatter).AppendRequest(nil, kmsg.NewPtrListGroupsRequest(), 1),
 	} {
 		inBubble(t, oneBroker, func(t *testing.T, c *nullbroker.Cluster, network *kfake.VirtualNetwork) {
+			t.Helper()
 			nc := must(network.DialContext(t.Context(), "tcp", c.Addrs()[0]))
 			_, _ = nc.Write(frame) // the broker may hang up before the end
 			if response, _ := io.ReadAll(nc); len(response) > 0 || c.Counts() != (nullbroker.Counts{}) {
