@@ -122,7 +122,8 @@ func (b *floorBatch) append(key, value []byte) {
 	data = kbin.AppendVarint(data, delta)
 	data = append(kbin.AppendVarint(data, keyLen), key...)
 	data = append(kbin.AppendVarint(data, valueLen), value...)
-	b.data = append(data, 0) // no headers
+	data = append(data, 0) // no headers
+	b.data = data
 	b.records++
 }
 

@@ -13,7 +13,7 @@ func TestJavaIsChargedForItsSteadyStateOnly(t *testing.T) {
 	cpu, n := []time.Duration{900, 1500, 1800, 1802, 1804}, 0
 	samples, completed := followJava(strings.NewReader(output), func() javaSample {
 		n++
-		return javaSample{at: time.Unix(int64(n), 0), cpu: cpu[n-1] * time.Millisecond}
+		return javaSample{at: time.Unix(int64(n), 0), cpu: time.Duration(cpu[n-1]) * time.Millisecond}
 	})
 	got, err := steadyState(samples, completed)
 	if err != nil || completed != 6000 || got.CPUNanos != 2000 || got.PerSecond != 1000 {

@@ -76,16 +76,16 @@ func (o *options) check() error {
 }
 
 func (o *options) chooseWorkloads(names []string) (err error) {
-	real := len(o.kafka) > 0
+	onKafka := len(o.kafka) > 0
 	if names == nil {
 		o.workloads = slices.DeleteFunc(workloads(), func(w workload) bool {
 			// A real broker takes long to create thousands of partitions.
-			return w.OnRequest || real && (w.needsNullBroker() || w.Partitions >= 1000)
+			return w.OnRequest || onKafka && (w.needsNullBroker() || w.Partitions >= 1000)
 		})
 		return nil
 	}
 	o.workloads, err = choose("workload", names, workloads(), func(w workload) string { return w.Name })
-	if i := slices.IndexFunc(o.workloads, workload.needsNullBroker); real && i >= 0 {
+	if i := slices.IndexFunc(o.workloads, workload.needsNullBroker); onKafka && i >= 0 {
 		return fmt.Errorf("workload %s needs the null broker, so it cannot run with -b", o.workloads[i].Name)
 	}
 	return err
