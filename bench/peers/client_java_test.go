@@ -10,7 +10,7 @@ func TestJavaIsChargedForItsSteadyStateOnly(t *testing.T) {
 	const progress = "1000 records sent, 1000.0 records/sec (0.10 MB/sec), 1.0 ms avg latency, 2.0 ms max latency.\n"
 	output := "Number of messages read: 64\n" + strings.Repeat(progress, 5) +
 		"6000 records sent, 1000.0 records/sec (0.10 MB/sec), 1.00 ms avg latency, 2.00 ms max latency, 1 ms 50th, 2 ms 95th.\n"
-	cpu, n := []time.Duration{900, 1500, 1800, 1802, 1804}, 0
+	cpu, n := []int{900, 1500, 1800, 1802, 1804}, 0
 	samples, completed := followJava(strings.NewReader(output), func() javaSample {
 		n++
 		return javaSample{at: time.Unix(int64(n), 0), cpu: time.Duration(cpu[n-1]) * time.Millisecond}
