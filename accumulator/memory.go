@@ -2,7 +2,6 @@ package accumulator
 
 import (
 	"math/bits"
-	"slices"
 	"unsafe"
 
 	"github.com/weir/weir/internal/list"
@@ -28,10 +27,6 @@ const (
 	receiptCost = int(unsafe.Sizeof(receipt{})) + closureCost
 	topicCost   = 1 << 10 // about what tracking a topic takes, here and in a sender
 	closureCost = 16      // the least that a callback made for one record keeps alive
-
-	// shareFactor caps a destination at this many times the free memory. One
-	// that stalls thus stops at 4/5 of the buffer, and the others keep flowing.
-	shareFactor = 4
 )
 
 // BufferedBytes returns the part of Config.BufferMemory that is in use.
@@ -128,166 +123,4 @@ func (a *Accumulator) freeIfDone(b *Batch) {
 	a.charge(b, -b.held)
 	a.pools.recycle(b)
 	a.serveWaiters()
-}
-
-// A Waiter holds a caller's place in the line for memory. Each destination has
-// its own line, served in order. See AppendOptions.Waiter.
-type Waiter struct {
-	// Wake says that it is time to append again. It runs under the
-	// accumulator's lock: it must be quick and must not call back.
-	Wake func()
-
-	dest    *destination // nil while in no line
-	ticket  uint64
-	need    int
-	node    list.Node[Waiter]
-	roaming list.Node[Waiter] // in budget.roaming
-}
-
-// EndWait takes w out of its line. Call it when its record has been accepted or given up.
-func (a *Accumulator) EndWait(w *Waiter) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.dismiss(w)
-}
-
-func (a *Accumulator) dismiss(w *Waiter) {
-	if d := w.dest; d != nil {
-		d.waiters.Remove(&w.node)
-		a.roaming.Remove(&w.roaming)
-		d.awaited -= w.need
-		w.dest, w.need = nil, 0
-		a.waiting--
-		a.serveWaiters()
-	}
-}
-
-// isNewcomer reports whether the queue's topic is empty, and may have no metadata yet.
-func (q *Queue) isNewcomer() bool { return q.topic.batches == 0 && q.dest.id == NoDestination }
-
-// admit decides whether a record for q may take this much memory. If not, it
-// lines w up and starts the batches moving that are in the way.
-func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
-	d, w := q.dest, opts.Waiter
-	// Only an accepted record gets its topic looked up. So a topic that is stuck
-	// without a leader must not keep out the first record of another.
-	if free := a.cfg.BufferMemory - a.held; q.isNewcomer() && need <= free && d.held/(2*shareFactor) < free {
-		return true
-	}
-	if w != nil && w.dest != d {
-		a.dismiss(w)
-	}
-	// Passing the line delays nobody if there is enough for it too. Otherwise a
-	// line that has once formed lasts, and costs a goroutine switch per chunk.
-	ahead := 0
-	if first := d.waiters.Front(); first != nil && first != w {
-		ahead = d.awaited
-	}
-	if need == 0 || a.affords(d, need+ahead) && (ahead == 0 || need+ahead <= a.cfg.BufferMemory) {
-		return true
-	}
-	if w != nil {
-		d.awaited += need - w.need
-		w.need = need
-		if w.dest == nil {
-			a.tickets++
-			w.dest, w.ticket = d, a.tickets
-			d.waiters.PushBack(&w.node, w)
-			a.waiting++
-		}
-		if opts.AnyQueue && !w.roaming.Linked() {
-			a.roaming.PushBack(&w.roaming, w)
-		}
-	}
-	a.relieve(d, need)
-	return false
-}
-
-func (a *Accumulator) affords(d *destination, need int) bool {
-	// An empty buffer takes any valid record, though the overhead may overdraw.
-	room := a.held == 0 || need <= a.cfg.BufferMemory-a.held && a.withinShare(d)
-	return room && (a.waiting == 0 || !a.mustYield(d, need))
-}
-
-// mustYield keeps the destination that holds the most from taking back all that
-// it frees, while an older waiter in another line needs more than is left. Only
-// that one yields, or a waiter could hold up destinations that are not in its way.
-func (a *Accumulator) mustYield(d *destination, need int) bool {
-	own, starving := d.waiters.Front(), false
-	for _, other := range a.inOrder {
-		if other.held > d.held {
-			return false
-		}
-		w := other.waiters.Front()
-		starving = starving || w != nil && (own == nil || w.ticket < own.ticket) &&
-			need+w.need > a.cfg.BufferMemory-a.held && a.withinShare(other)
-	}
-	return starving
-}
-
-func (a *Accumulator) withinShare(d *destination) bool {
-	// Records without a leader must leave room even before any leader is known.
-	alone := d != &a.unrouted && len(a.inOrder) <= 2
-	return alone || d.held/shareFactor < a.cfg.BufferMemory-a.held
-}
-
-// relieve ends the linger of the batches that keep d from taking memory: its
-// own, and everybody's if the buffer as a whole is too full.
-func (a *Accumulator) relieve(d *destination, need int) {
-	a.releaseLingering(d)
-	if need > a.cfg.BufferMemory-a.held {
-		for _, other := range a.inOrder {
-			a.releaseLingering(other)
-		}
-	}
-}
-
-func (a *Accumulator) releaseLingering(d *destination) {
-	for q := d.lingering.Front(); q != nil; q = d.lingering.Front() {
-		if b := q.waiting.Front(); b != nil {
-			a.release(b, ReasonMemory)
-		}
-		a.scheduleHeld(q)
-	}
-}
-
-func (a *Accumulator) serveWaiters() {
-	if a.waiting == 0 {
-		return
-	}
-	for _, d := range a.inOrder {
-		a.serve(d)
-	}
-	a.serveRoaming()
-}
-
-// serveRoaming wakes, in turn, the waiters that are stuck with a destination over
-// its share while another has room.
-func (a *Accumulator) serveRoaming() {
-	w := a.roaming.Front()
-	if w == nil {
-		return
-	}
-	a.roaming.Remove(&w.roaming)
-	a.roaming.PushBack(&w.roaming, w)
-	hasRoom := func(d *destination) bool { return d != &a.unrouted && !d.path.Down && a.withinShare(d) }
-	if !a.withinShare(w.dest) && slices.ContainsFunc(a.inOrder, hasRoom) {
-		w.Wake()
-	}
-}
-
-func (a *Accumulator) serve(d *destination) {
-	switch w := d.waiters.Front(); {
-	case w == nil:
-	case a.affords(d, w.need):
-		w.Wake()
-	default:
-		a.relieve(d, w.need)
-	}
-}
-
-func (d *destination) wakeAll() {
-	for w := d.waiters.Front(); w != nil; w = w.node.Next() {
-		w.Wake()
-	}
 }

@@ -38,7 +38,7 @@ var bugs = []bug{
 		"a.verdict, a.staleMetadata = retriable, true", "a.verdict = retriable"},
 	{"a chunk is freed while its batch is in flight", "accumulator/memory.go",
 		"if b.stage != finished || b.outcome != reported || b.held == 0 {", "if b.outcome != reported || b.held == 0 {"},
-	{"memory is admitted beyond the budget", "accumulator/memory.go",
+	{"memory is admitted beyond the budget", "accumulator/admit.go",
 		"need <= a.cfg.BufferMemory-a.held && a.withinShare(d)", "a.withinShare(d)"},
 	{"a waiter is not woken when memory is freed", "accumulator/memory.go",
 		"a.pools.recycle(b)\n\ta.serveWaiters()", "a.pools.recycle(b)"},
