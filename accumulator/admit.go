@@ -49,9 +49,7 @@ func (q *Queue) isNewcomer() bool { return q.topic.batches == 0 && q.dest.id == 
 // lines w up and starts the batches moving that are in the way.
 func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
 	d, w := q.dest, opts.Waiter
-	// Only an accepted record gets its topic looked up. So a topic that is stuck
-	// without a leader must not keep out the first record of another.
-	if free := a.cfg.BufferMemory - a.held; q.isNewcomer() && need <= free && d.held/(2*shareFactor) < free {
+	if q.isNewcomer() && a.affordsNewcomer(need, w) {
 		return true
 	}
 	if w != nil && w.dest != d {
@@ -81,6 +79,19 @@ func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
 	}
 	a.relieve(d, need)
 	return false
+}
+
+// affordsNewcomer goes beyond the share of the records without a leader. Only an
+// accepted record gets its topic looked up, so a topic that is stuck must not keep
+// out the first record of another. That must leave enough for the head of each line.
+func (a *Accumulator) affordsNewcomer(need int, self *Waiter) bool {
+	for _, d := range a.inOrder {
+		if w := d.waiters.Front(); w != nil && w != self {
+			need += w.need
+		}
+	}
+	free := a.cfg.BufferMemory - a.held
+	return need <= free && a.unrouted.held/(2*shareFactor) < free
 }
 
 func (a *Accumulator) affords(d *destination, need int) bool {
