@@ -29,6 +29,7 @@ func (a *Accumulator) EndWait(w *Waiter) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.dismiss(w)
+	w.ticket = 0
 }
 
 func (a *Accumulator) dismiss(w *Waiter) {
@@ -68,10 +69,7 @@ func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
 		d.awaited += need - w.need
 		w.need = need
 		if w.dest == nil {
-			a.tickets++
-			w.dest, w.ticket = d, a.tickets
-			d.waiters.PushBack(&w.node, w)
-			a.waiting++
+			a.lineUp(d, w)
 		}
 		if opts.AnyQueue && !w.roaming.Linked() {
 			a.roaming.PushBack(&w.roaming, w)
@@ -79,6 +77,24 @@ func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
 	}
 	a.relieve(d, need)
 	return false
+}
+
+// lineUp places w by when it began to wait, so that a change of lines costs it nothing.
+func (a *Accumulator) lineUp(d *destination, w *Waiter) {
+	if w.ticket == 0 {
+		a.tickets++
+		w.ticket = a.tickets
+	}
+	var next *list.Node[Waiter]
+	for other := d.waiters.Back(); other != nil && other.ticket > w.ticket; other = other.node.Prev() {
+		next = &other.node
+	}
+	d.waiters.InsertBefore(&w.node, w, next)
+	w.dest = d
+	a.waiting++
+	if next != nil {
+		a.serveWaiters() // seniority has changed hands
+	}
 }
 
 // affordsNewcomer goes beyond the share of the records without a leader. Only an
