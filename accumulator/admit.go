@@ -81,7 +81,8 @@ func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
 
 // lineUp places w by when it began to wait, so that a change of lines costs it nothing.
 func (a *Accumulator) lineUp(d *destination, w *Waiter) {
-	if w.ticket == 0 {
+	returns := w.ticket != 0
+	if !returns {
 		a.tickets++
 		w.ticket = a.tickets
 	}
@@ -92,8 +93,8 @@ func (a *Accumulator) lineUp(d *destination, w *Waiter) {
 	d.waiters.InsertBefore(&w.node, w, next)
 	w.dest = d
 	a.waiting++
-	if next != nil {
-		a.serveWaiters() // seniority has changed hands
+	if returns {
+		a.serveWaiters() // it may be senior to those that it was refused for
 	}
 }
 

@@ -132,7 +132,7 @@ func TestASchedulesFileReplaysItExactly(t *testing.T) {
 
 // In each of these, a caller once starved for memory in a buffer of a few records.
 func TestSchedulesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{3844, 86258, 168547} {
+	for _, seed := range []uint64{1338, 3844, 86258, 168547} {
 		play(t, randomScenario(seed))
 	}
 }
