@@ -74,9 +74,7 @@ func (q *Queue) adopt(source *Batch, r *wire.Record, c *receipt) {
 func (a *Accumulator) Split(now time.Duration, b *Batch, cut func(index, size int) bool) []*Batch {
 	a.lock(now)
 	defer a.mu.Unlock()
-	if b.outcome != open {
-		a.finish(b)
-		a.freeIfDone(b)
+	if a.dropIfSettled(b) {
 		return nil
 	}
 	b.account(a.now)

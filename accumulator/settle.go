@@ -12,11 +12,10 @@ func (a *Accumulator) Ack(now time.Duration, b *Batch, offset, appendTime int64)
 	a.lock(now)
 	defer a.mu.Unlock()
 	b.account(a.now)
-	a.finish(b)
-	if b.outcome != open {
-		a.freeIfDone(b)
+	if a.dropIfSettled(b) {
 		return
 	}
+	a.finish(b)
 	b.offset, b.appendTime = offset, appendTime
 	b.queue.ackedRecords += int64(b.Len())
 	a.stats.delivered += int64(b.Len())
@@ -38,9 +37,7 @@ func (a *Accumulator) Retry(now time.Duration, b *Batch, attempt Attempt, backof
 	a.lock(now)
 	defer a.mu.Unlock()
 	b.account(a.now)
-	if b.outcome != open && !b.keep {
-		a.finish(b)
-		a.freeIfDone(b)
+	if !b.keep && a.dropIfSettled(b) {
 		return
 	}
 	b.endAttempt(attempt)
@@ -74,11 +71,10 @@ func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	b.account(a.now)
-	a.finish(b)
-	if b.outcome != open {
-		a.freeIfDone(b)
+	if a.dropIfSettled(b) {
 		return
 	}
+	a.finish(b)
 	a.fail(b, failure)
 }
 
@@ -158,6 +154,17 @@ func (a *Accumulator) settleFailed(b *Batch, failure *DeliveryError) {
 	a.noteUnobserved(b)
 	a.observe(EventFailed, b)
 	a.settle(b)
+}
+
+// dropIfSettled lets go of a batch that is handed back with its outcome already
+// fixed, as after an expiry in flight. It reports whether b was one.
+func (a *Accumulator) dropIfSettled(b *Batch) bool {
+	if b.outcome == open {
+		return false
+	}
+	a.finish(b)
+	a.freeIfDone(b)
+	return true
 }
 
 // finish notes that nobody will send b again.

@@ -16,9 +16,7 @@ import (
 func (a *Accumulator) Sift(now time.Duration, b *Batch, bad func(index int) bool, failure DeliveryError) *Batch {
 	a.lock(now)
 	defer a.mu.Unlock()
-	if b.outcome != open {
-		a.finish(b)
-		a.freeIfDone(b)
+	if a.dropIfSettled(b) {
 		return nil
 	}
 	b.account(a.now)

@@ -43,7 +43,7 @@ var bugs = []bug{
 	{"a waiter is not woken when memory is freed", "accumulator/memory.go",
 		"a.pools.recycle(b)\n\ta.serveWaiters()", "a.pools.recycle(b)"},
 	{"a batch that expired in flight is never freed", "accumulator/settle.go",
-		"a.finish(b)\n\t\ta.freeIfDone(b)\n\t\treturn\n\t}\n\tb.endAttempt", "a.finish(b)\n\t\treturn\n\t}\n\tb.endAttempt"},
+		"if !b.keep && a.dropIfSettled(b) {", "if !b.keep && b.outcome != open {\n\t\ta.finish(b)"},
 	{"a retry rejoins at the back", "accumulator/settle.go",
 		"next != nil && next.first < b.first", "next != nil"},
 	{"a batch that expires in flight counts as not written", "accumulator/settle.go",
