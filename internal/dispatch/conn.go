@@ -53,12 +53,12 @@ type broker struct {
 	lastFault fault
 	reached   bool // whether this address ever completed a handshake
 
-	owesSince     time.Duration // when it was last heard from or first asked, or Never if it owes no answer
-	answers       int           // to Produce requests
-	responseTimes [16]time.Duration
-	throttle      throttle
-	stall         span // the last unusual wait for an answer, unless it proved usual
-	history       history
+	owesSince      time.Duration // when it was last heard from or first asked, or Never if it owes no answer
+	answers        int           // to Produce requests
+	responseTimes  [16]time.Duration
+	throttledUntil time.Duration // under a quota (KIP-219)
+	stall          span          // the last unusual wait for an answer, unless it proved usual
+	history        history
 }
 
 // A fault is how a connection failed.
@@ -68,9 +68,6 @@ type fault struct {
 	timedOut   bool
 	idleBefore time.Duration
 }
-
-// throttle tracks a quota (KIP-219).
-type throttle struct{ until time.Duration }
 
 var errTimedOut = errors.New("timed out")
 
@@ -164,9 +161,9 @@ func (d *Dispatcher) connDeadline(b *broker) (from, limit time.Duration) {
 		return c.opened, d.patienceWith(b, d.cfg.ConnectTimeout)
 	case len(c.requests) > 0:
 		// A broker serves a connection's requests one at a time, and none while it throttles.
-		return max(c.requests[0].sentAt, c.lastActive, b.throttle.until), d.patienceWith(b, d.cfg.RequestTimeout)
+		return max(c.requests[0].sentAt, c.lastActive, b.throttledUntil), d.patienceWith(b, d.cfg.RequestTimeout)
 	default:
-		return max(c.lastActive, b.throttle.until), d.cfg.ConnectionMaxIdle
+		return max(c.lastActive, b.throttledUntil), d.cfg.ConnectionMaxIdle
 	}
 }
 
@@ -176,8 +173,8 @@ func (d *Dispatcher) setTimer(b *broker) {
 	case b.conn == nil && b.retryAt > d.now:
 		at = b.retryAt
 	case b.conn == nil || b.conn.closing:
-	case b.throttle.until > d.now && b.usable():
-		at = b.throttle.until
+	case b.throttledUntil > d.now && b.usable():
+		at = b.throttledUntil
 	default:
 		from, limit := d.connDeadline(b)
 		at = from + limit

@@ -15,7 +15,7 @@ import (
 func (d *Dispatcher) wait(b *broker) spell {
 	f := &b.lastFault
 	s := spell{
-		obstacle: obstacle{broker: b}, span: span{min(max(b.owesSince, b.throttle.until), d.now), d.now},
+		obstacle: obstacle{broker: b}, span: span{min(max(b.owesSince, b.throttledUntil), d.now), d.now},
 		address: b.address, err: f.err, idle: f.idleBefore,
 	}
 	switch nonsense := errors.Is(f.err, wire.ErrBadResponse); {
@@ -84,7 +84,7 @@ const unusual = 4
 // noteStall is for when b has answered a Produce request, perhaps at last. One
 // long wait is a silence, but a second shows a slow broker.
 func (d *Dispatcher) noteStall(b *broker) {
-	switch wait := d.now - max(b.owesSince, b.throttle.until); {
+	switch wait := d.now - max(b.owesSince, b.throttledUntil); {
 	case b.failures > 0:
 		d.remember(&b.history, d.openWait(b))
 	case wait < d.grain() || b.answers == 0:
@@ -106,7 +106,7 @@ func (d *Dispatcher) noteQuota(b *broker, pause span) {
 		b.stall = span{}
 	}
 	d.remember(&b.history, spell{obstacle: obstacle{kind: throttled, broker: b}, span: pause, address: b.address})
-	b.throttle.until = max(b.throttle.until, pause.to)
+	b.throttledUntil = max(b.throttledUntil, pause.to)
 }
 
 // brokerSpells lists b's spells, up to the present.

@@ -74,7 +74,7 @@ func (d *Dispatcher) serve(b *broker) {
 	if b.conn == nil && d.now >= b.retryAt {
 		d.dial(b)
 	}
-	for d.haveIdentity() && b.usable() && len(b.conn.requests) < d.cfg.MaxInFlight && d.now >= b.throttle.until {
+	for d.haveIdentity() && b.usable() && len(b.conn.requests) < d.cfg.MaxInFlight && d.now >= b.throttledUntil {
 		d.drained = d.acc.Drain(d.now, b.id, d.drained[:0])
 		if len(d.drained) == 0 {
 			return
