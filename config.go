@@ -2,14 +2,18 @@ package weir
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/sasl"
+
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/partition"
 	"github.com/weir/weir/sender"
 )
 
@@ -24,9 +28,18 @@ type Config struct {
 	// Dial opens a connection. It gets the address unresolved, and must return
 	// when its context ends. If it is nil, a [net.Dialer] is used.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// TLS, if not nil, encrypts every connection. Unless it names a server, each
+	// broker's certificate is checked against the host that was dialled.
+	TLS *tls.Config
+	// SASL, if not nil, logs in on every connection.
+	SASL sasl.Mechanism
 	// Logger is warned of expiries, and of errors that hold records up. If it is
 	// nil, nothing is logged.
 	Logger *slog.Logger
+
+	// Partitioner places the records that are not pinned. If it is nil, keys go
+	// where the Java client puts them (partitioner).
+	Partitioner partition.Partitioner
 
 	// Linger is how long a batch waits for more records (linger.ms).
 	Linger time.Duration
@@ -138,14 +151,14 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 		RequestTimeout: c.RequestTimeout, RetryBackoff: c.RetryBackoff,
 	}
 	s := sender.Config{
-		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, Logger: c.Logger,
+		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, TLS: c.TLS, SASL: c.SASL, Logger: c.Logger,
 		Protocol: sender.Protocol{
 			Brokers: c.Brokers, Acks: c.Acks, MaxInFlight: c.MaxInFlight, Compression: c.Compression,
 			Retries: c.Retries, RetryBackoff: c.RetryBackoff, RetryBackoffMax: c.RetryBackoffMax,
 			RequestTimeout: c.RequestTimeout, ConnectTimeout: c.ConnectTimeout, ConnectionMaxIdle: c.ConnectionMaxIdle,
 			ReconnectBackoff: c.ReconnectBackoff, ReconnectBackoffMax: c.ReconnectBackoffMax,
 			MetadataMaxAge: c.MetadataMaxAge, MetadataMaxIdle: c.MetadataMaxIdle,
-			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics,
+			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics, Partitioner: c.Partitioner,
 		},
 	}
 	possible := (*dispatch.Config)(&s.Protocol).IdempotenceConflict() == nil

@@ -53,6 +53,7 @@ func (c *Config) properties() map[string]setter {
 		"client.id":         func(value string) error { c.ClientID = value; return nil },
 
 		"linger.ms":           into(&c.Linger, parseMillis),
+		"batching.strategy":   into(&c.Strategy, anyCase(accumulator.ParseStrategy)),
 		"batching.ride.along": into(&c.RideAlong, parseBool),
 		"batch.size":          into(&c.BatchSize, parseInt),
 		"max.request.size":    into(&c.MaxRequestSize, parseInt),

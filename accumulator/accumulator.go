@@ -1,7 +1,6 @@
 package accumulator
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,21 +56,6 @@ type topic struct {
 	used       bool // it has held a batch, or a caller has one of its queues
 	lastUsed   time.Duration
 }
-
-// A destination is a broker, as far as the accumulator knows one.
-type destination struct {
-	id        int32
-	path      Path
-	ready     list.List[Queue] // queues whose head may leave, in turn
-	lingering list.List[Queue] // queues whose head may ride along
-	node      list.Node[destination]
-	held      int
-	waiters   list.List[Waiter]
-	awaited   int // the memory that they need
-}
-
-// NoDestination is the destination of a partition whose leader is not known.
-const NoDestination int32 = -1
 
 // New returns an empty accumulator. Every time passed to its methods counts
 // from start, and a record without a timestamp gets start plus that time. A
@@ -137,16 +121,6 @@ func (a *Accumulator) queue(t *topic, partition int32) *Queue {
 	return q
 }
 
-func (a *Accumulator) destination(id int32) *destination {
-	d := a.destinations[id]
-	if d == nil {
-		d = &destination{id: id}
-		a.destinations[id] = d
-		a.inOrder = append(a.inOrder, d)
-	}
-	return d
-}
-
 // Forget drops a topic's queues if it has held no batch for the idle time;
 // appending to one of them then gives [ErrForgotten]. Otherwise it returns the
 // earliest time at which it could succeed.
@@ -165,49 +139,4 @@ func (a *Accumulator) Forget(now time.Duration, topic string, idle time.Duration
 		delete(a.topics, topic)
 	}
 	return 0, true
-}
-
-// ForgetDestination drops what is known of a destination, to which no queue may
-// be routed any more. Naming it again starts it afresh.
-func (a *Accumulator) ForgetDestination(destination int32) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if d := a.destinations[destination]; d != nil && d != &a.unrouted && d.held == 0 && d.waiters.Empty() {
-		delete(a.destinations, destination)
-		i := slices.Index(a.inOrder, d)
-		a.inOrder = slices.Delete(a.inOrder, i, i+1)
-	}
-}
-
-// Stats counts what an accumulator has done.
-type Stats struct {
-	Delivered, Failed int64            // records, by outcome
-	Batches           int64            // batches sent, not counting retries
-	BatchBytes        int64            // their size before compression
-	Reasons           map[Reason]int64 // why they left
-	Retries           int64            // batches sent again
-	BufferedBytes     int              // the part of BufferMemory that is in use
-}
-
-type counters struct {
-	delivered, failed, batchBytes, retries int64
-	reasons                                [len(reasonNames)]int64
-}
-
-// Stats returns the counts so far.
-func (a *Accumulator) Stats() Stats {
-	a.mu.Lock()
-	c, held := a.stats, a.held
-	a.mu.Unlock()
-	s := Stats{
-		Delivered: c.delivered, Failed: c.failed, BatchBytes: c.batchBytes, Retries: c.retries,
-		Reasons: make(map[Reason]int64), BufferedBytes: held,
-	}
-	for reason, n := range c.reasons {
-		if n > 0 {
-			s.Reasons[Reason(reason)] = n
-			s.Batches += n
-		}
-	}
-	return s
 }

@@ -1,6 +1,9 @@
 package accumulator
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // A Strategy decides how long a batch waits for more records.
 //
@@ -60,3 +63,12 @@ var reasonNames = [...]string{"lingering", "size", "linger", "flush", "memory", 
 
 // String returns the reason's name, such as "rode-along".
 func (r Reason) String() string { return nameOf(reasonNames[:], r, "Reason") }
+
+// ParseStrategy returns the strategy that batching.strategy calls name. That of
+// "fixed" is nil, which stands for Config.Linger.
+func ParseStrategy(name string) (Strategy, error) {
+	if name != "fixed" {
+		return nil, fmt.Errorf("unknown strategy %q: use fixed", name)
+	}
+	return nil, nil
+}

@@ -2,13 +2,17 @@ package sender
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math"
 	"net"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/sasl"
+
 	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/partition"
 	"github.com/weir/weir/wire"
 )
 
@@ -23,6 +27,11 @@ type Config struct {
 	// Dial opens a connection. It gets the address unresolved, and must return
 	// when its context ends. If it is nil, a [net.Dialer] is used.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// TLS, if not nil, encrypts every connection. Unless it names a server, each
+	// broker's certificate is checked against the host that was dialled.
+	TLS *tls.Config
+	// SASL, if not nil, logs in on every connection.
+	SASL sasl.Mechanism
 	// Logger is warned of expiries, and of errors that hold records up. If it is
 	// nil, nothing is logged.
 	Logger *slog.Logger
@@ -48,6 +57,8 @@ type Protocol struct {
 	MetadataMaxIdle     time.Duration // metadata.max.idle.ms
 	UnknownTopicWait    time.Duration // topic.metadata.propagation.max.ms
 	AutoCreateTopics    bool          // allow.auto.create.topics
+
+	Partitioner partition.Partitioner // partitioner
 }
 
 // DefaultConfig returns the settings that a producer has by default.

@@ -13,7 +13,11 @@ import (
 func subcommands() []*cobra.Command {
 	return []*cobra.Command{
 		newProduceCommand(),
+		newBenchCommand(),
 		newSimCommand(),
+		newExplainCommand(),
+		newDoctorCommand(),
+		newConfigCommand(),
 	}
 }
 

@@ -89,31 +89,6 @@ func (f *produceFlags) config() (weir.Config, error) {
 	return cfg, nil
 }
 
-// applySettings applies the values of -X in order.
-func applySettings(cfg *weir.Config, settings []string) error {
-	for _, setting := range settings {
-		name, value, found := strings.Cut(setting, "=")
-		// What follows a mistaken separator may be a password.
-		name = strings.TrimSpace(name)
-		if i := strings.IndexAny(name, ": \t"); i >= 0 {
-			name, found = name[:i], false
-		}
-		if !found {
-			return fmt.Errorf("-X %s: want NAME=VALUE, such as linger.ms=50", name)
-		}
-		if err := cfg.Set(name, value); err != nil {
-			return flagError("-X", err)
-		}
-	}
-	return nil
-}
-
-// flagError puts the flag in place of the library's prefix, which the console
-// would otherwise print twice.
-func flagError(flag string, err error) error {
-	return fmt.Errorf("%s: %s", flag, strings.TrimPrefix(err.Error(), "weir: "))
-}
-
 func (f *produceFlags) template() (weir.Record, error) {
 	r := weir.Record{Topic: f.topic}
 	switch {

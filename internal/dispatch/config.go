@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	partitioner "github.com/weir/weir/partition"
 	"github.com/weir/weir/wire"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	MetadataMaxIdle     time.Duration
 	UnknownTopicWait    time.Duration
 	AutoCreateTopics    bool
+
+	Partitioner partitioner.Partitioner
 }
 
 // brokerWindow is how many batches per producer and partition a broker remembers.

@@ -3,12 +3,10 @@ package dispatch
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/agenda"
 	"github.com/weir/weir/wire"
 )
@@ -53,9 +51,8 @@ type broker struct {
 	lastFault fault
 	reached   bool // whether this address ever completed a handshake
 
-	owesSince      time.Duration // when it was last heard from or first asked, or Never if it owes no answer
-	answers        int           // to Produce requests
-	responseTimes  [16]time.Duration
+	owesSince time.Duration // when it was last heard from or first asked, or Never if it owes no answer
+	pathMeter
 	throttledUntil time.Duration // under a quota (KIP-219)
 	stall          span          // the last unusual wait for an answer, unless it proved usual
 	history        history
@@ -211,24 +208,4 @@ func (c *Conn) version(key kmsg.Key, lowest, highest int16) int16 {
 		}
 	}
 	return -1
-}
-
-// describePath tells the accumulator how b is doing.
-func (d *Dispatcher) describePath(b *broker) {
-	if b == &d.control.broker {
-		return
-	}
-	path := accumulator.Path{Down: b.failures > 0 && !b.usable(), ResponseTime: b.responseTime()}
-	if b.conn != nil {
-		path.InFlight = len(b.conn.requests)
-	}
-	d.acc.SetPath(d.now, b.id, path)
-}
-
-// responseTime is a median, so that one stall, which delays a whole pipeline of
-// requests, does not pass for a slow broker.
-func (b *broker) responseTime() time.Duration {
-	times := b.responseTimes
-	slices.Sort(times[:])
-	return times[len(times)/2]
 }

@@ -115,7 +115,7 @@ func New(acc *accumulator.Accumulator, cfg Config, seed uint64) (*Dispatcher, er
 		topics:   make(map[string]*topic),
 		brokers:  make(map[int32]*broker),
 	}
-	d.init(acc)
+	d.init(acc, cfg.Partitioner)
 	d.control.init()
 	d.identity.forget()
 	d.explain = d.expired

@@ -61,8 +61,7 @@ func (d *Dispatcher) complete(c *Conn) {
 
 func (d *Dispatcher) noteAnswer(b *broker, r *Request) {
 	d.noteStall(b)
-	b.responseTimes[b.answers%len(b.responseTimes)] = d.now - r.sentAt
-	b.answers++
+	b.measure(d.now, r)
 }
 
 // unanswered ends a request whose connection closed.

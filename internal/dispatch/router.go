@@ -38,7 +38,7 @@ type route struct {
 	unkeyed
 }
 
-func (r *router) init(acc *accumulator.Accumulator) {
+func (r *router) init(acc *accumulator.Accumulator, _ partitioner.Partitioner) {
 	const slowAnswer = 250 * time.Millisecond
 	r.acc, r.share, r.patience = acc, acc.Config().BatchSize, acc.Config().Linger+slowAnswer
 	r.routes = make(map[string]*route)
