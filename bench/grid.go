@@ -1,0 +1,109 @@
+package bench
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+)
+
+// A Grid lists the values to compare. Each combination is one cell. An empty list
+// stands for the value in Plan.Config, but if there are neither strategies nor
+// lingers, both are those of [DefaultGrid].
+type Grid struct {
+	// Strategies has nil for "fixed", as [accumulator.ParseStrategy] gives it. The
+	// results call a strategy by its String method, or else by its type.
+	Strategies []accumulator.Strategy
+	// Lingers multiply the fixed strategy alone. If there are lingers and no
+	// strategies, that is the one.
+	Lingers      []time.Duration
+	BatchSizes   []int
+	Compressions []weir.Codec
+}
+
+// DefaultGrid returns lingers of 0, 1, 2, 5, 10, 20, 50 and 100 ms, and the
+// built-in strategies that need no setting.
+func DefaultGrid() Grid {
+	const ms = time.Millisecond
+	return Grid{
+		Strategies: []accumulator.Strategy{nil},
+		Lingers:    []time.Duration{0, ms, 2 * ms, 5 * ms, 10 * ms, 20 * ms, 50 * ms, 100 * ms},
+	}
+}
+
+// Settings are the values of one cell of a grid.
+type Settings struct {
+	// Strategy is "fixed", or another strategy's name.
+	Strategy string
+	// Linger is zero for any strategy but "fixed".
+	Linger      time.Duration
+	BatchSize   int
+	Compression weir.Codec
+}
+
+const fixed = "fixed"
+
+func settingsOf(cfg *weir.Config) Settings {
+	s := Settings{BatchSize: cfg.BatchSize, Compression: cfg.Compression}
+	switch strategy := cfg.Strategy.(type) {
+	case nil:
+		s.Strategy, s.Linger = fixed, cfg.Linger
+	case accumulator.Fixed:
+		s.Strategy, s.Linger = fixed, time.Duration(strategy)
+	case fmt.Stringer:
+		s.Strategy = strategy.String()
+	default:
+		s.Strategy = fmt.Sprintf("%T", strategy)
+	}
+	return s
+}
+
+const maxCells = 10_000
+
+// cells returns the valid settings of each cell. Strategies vary fastest.
+func (g Grid) cells(base weir.Config) ([]weir.Config, error) {
+	if len(g.Strategies) == 0 && len(g.Lingers) == 0 {
+		usual := DefaultGrid()
+		g.Strategies, g.Lingers = usual.Strategies, usual.Lingers
+	}
+	var rules []weir.Config
+	for _, strategy := range orElse(g.Strategies, nil) {
+		lingers := orElse(g.Lingers, base.Linger)
+		if strategy != nil {
+			lingers = []time.Duration{base.Linger}
+		}
+		for _, linger := range lingers {
+			cfg := base
+			cfg.Strategy, cfg.Linger = strategy, linger
+			rules = append(rules, cfg)
+		}
+	}
+	codecs, sizes := orElse(g.Compressions, base.Compression), orElse(g.BatchSizes, base.BatchSize)
+	if n := int64(len(codecs)) * int64(len(sizes)) * int64(len(rules)); n > maxCells {
+		return nil, fmt.Errorf("bench: the grid has %d cells, and the limit is %d", n, maxCells)
+	}
+	var cells []weir.Config
+	for _, codec := range codecs {
+		for _, size := range sizes {
+			for _, cfg := range rules {
+				cfg.Compression, cfg.BatchSize = codec, size
+				if codec != base.Compression {
+					cfg.CompressionLevel = 0 // a level belongs to its codec
+				}
+				if _, _, err := cfg.Parts(); err != nil {
+					return nil, err
+				}
+				cells = append(cells, cfg)
+			}
+		}
+	}
+	return cells, nil
+}
+
+func orElse[T any](values []T, fallback T) []T {
+	if len(values) == 0 {
+		return []T{fallback}
+	}
+	return values
+}

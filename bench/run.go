@@ -1,0 +1,19 @@
+package bench
+
+import (
+	"context"
+	"errors"
+)
+
+// Run measures each cell of the plan's grid. If ctx ends first, it returns ctx's
+// error, and a report of the cells that are complete.
+func Run(_ context.Context, plan Plan) (*Report, error) {
+	return nil, errors.Join(plan.Validate(), errors.ErrUnsupported)
+}
+
+// Fit measures the link to the plan's cluster, in a real run of a few seconds that
+// writes to its topic. It returns the plan for the simulator: with that Link, and
+// with the topic's number of partitions in its Workload.
+func Fit(_ context.Context, plan Plan) (Plan, error) {
+	return plan, errors.ErrUnsupported
+}
