@@ -96,36 +96,50 @@ func (b *Batch) SizeOf(key, value []byte, headers []Header, timestamp int64) int
 // It copies the record only if the current chunk holds it whole and the batch
 // stays smaller than limit, and reports whether it did.
 func (b *Batch) TryAppend(key, value []byte, headers []Header, timestamp int64, limit int) bool {
-	// This is appendHead and bodySize written out: each call here costs a tenth of an append.
+	// Nearly every record has small numbers. Their varints are made in registers
+	// and stored a word at a time, which is twice as fast as appendHead.
 	delta, index := zigzag(timestamp-b.baseTimestamp), uint64(b.count)<<1
 	keyLength, valueLength := lengthOf(key), lengthOf(value)
-	body := 2 + uvarintSize(delta) + uvarintSize(index) + uvarintSize(keyLength) + len(key) + uvarintSize(valueLength) + len(value)
-	if len(headers) > 0 {
-		body += headersSize(headers) - 1
+	if (delta|keyLength)>>14|index>>21 != 0 {
+		return b.tryAppendAny(key, value, headers, timestamp, limit)
 	}
-	size, start := framedSize(body), len(b.tail)
-	if size > cap(b.tail)-start || b.Size()+size >= limit {
-		return false
+	const attributes, noHeaders = 1, 1 // a zero byte each
+	head := word{size: attributes}.then(varint(delta)).then(varint(index)).then(varint(keyLength))
+	middle := varint(valueLength)
+	body := head.size + len(key) + middle.size + len(value) + noHeaders
+	if len(headers) > 0 {
+		body += headersSize(headers) - noHeaders
+	}
+	prefix := varint(uint64(body) << 1)
+	size, start := prefix.size+body, len(b.tail)
+	if body>>20 != 0 || size+wordSize > cap(b.tail)-start || b.Size()+size >= limit {
+		return b.tryAppendAny(key, value, headers, timestamp, limit)
 	}
 	b.tail = b.tail[:start+size] // same array: storing only the length needs no write barrier
 	b.added(size, timestamp)
-	dst := b.tail[start:]
-	i := putUvarint(dst, 0, uint64(body)<<1)
-	dst[i] = 0 // attributes
-	i = putUvarint(dst, i+1, delta)
-	i = putUvarint(dst, i, index)
-	i = putUvarint(dst, i, keyLength)
-	keyAt := i
-	i = putUvarint(dst, i+len(key), valueLength)
-	if end := i + len(value); len(headers) == 0 {
-		dst[end] = 0
-	} else {
-		appendHeaders(dst[:end], headers)
-	}
+	at := head.put(prefix.put(unsafe.Pointer(&b.tail[start])))
 	if len(key) > 0 {
-		copy(dst[keyAt:], key)
+		at = unsafe.Add(at, copy(unsafe.Slice((*byte)(at), len(key)), key))
 	}
-	copy(dst[i:], value)
+	at = middle.put(at)
+	if end := (*byte)(unsafe.Add(at, len(value))); len(headers) == 0 {
+		*end = 0
+	} else {
+		appendHeaders(unsafe.Slice(end, headersSize(headers))[:0], headers)
+	}
+	copy(unsafe.Slice((*byte)(at), len(value)), value)
+	return true
+}
+
+func (b *Batch) tryAppendAny(key, value []byte, headers []Header, timestamp int64, limit int) bool {
+	delta := timestamp - b.baseTimestamp
+	body := bodySize(key, value, headers, delta, b.count)
+	size := framedSize(body)
+	if size > cap(b.tail)-len(b.tail) || b.Size()+size >= limit {
+		return false
+	}
+	b.tail = appendHeaders(append(appendHead(b.tail, body, delta, b.count, key, value), value...), headers)
+	b.added(size, timestamp)
 	return true
 }
 

@@ -96,6 +96,9 @@ func shapes() map[string][]record {
 		"timestamps far after":      {{timestamp: 0}, {timestamp: 1 << 31}, {timestamp: 1 << 55}, {timestamp: math.MaxInt64}},
 		"timestamps far before":     {{timestamp: math.MaxInt64}, {timestamp: 0}},
 		"lengths around a boundary": boundaries,
+		"timestamps 8 s apart":      {{timestamp: 9000}, {timestamp: 9000 + 8191}, {timestamp: 9000 + 8192}, {timestamp: 9000 - 8192}, {timestamp: 9000 - 8193}},
+		"lengths around 1 MiB":      {{}, {value: text(1<<20 - 9)}, {value: text(1<<20 - 8)}, {value: text(1 << 20)}},
+		"all numbers large":         append(make([]record, 8192), record{key: text(8191), value: text(8192), timestamp: 8191}),
 		"many records":              make([]record, 8200),
 	}
 }
@@ -117,7 +120,7 @@ func TestABatchEncodesAsKmsgDoesInChunksOfAnySize(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			payload := referenceRecords(records)
 			want := referenceBatch(records, seq, wire.None, payload)
-			for _, chunkSize := range []int{3, 7, 256, 1 << 20} {
+			for _, chunkSize := range []int{3, 7, 256, 4 << 20} {
 				b := build(chunkSize, records...)
 				wantBytes(t, "AppendRecords", b.AppendRecords([]byte("before")), slices.Concat([]byte("before"), payload))
 				wantBytes(t, "AppendTo", b.AppendTo([]byte("before"), seq), slices.Concat([]byte("before"), want))
@@ -132,11 +135,11 @@ func TestABatchEncodesAsKmsgDoesInChunksOfAnySize(t *testing.T) {
 func TestSizesAreExact(t *testing.T) {
 	for name, records := range shapes() {
 		var b wire.Batch
-		b.Grow(make([]byte, 1<<20))
+		b.Grow(make([]byte, 4<<20))
 		for i, r := range records {
 			want := b.Size() + b.SizeOf(r.key, r.value, r.headers, r.timestamp)
 			b.Append(r.key, r.value, r.headers, r.timestamp)
-			if b.Size() != want || b.Room() != 1<<20-(want-wire.BatchOverhead) {
+			if b.Size() != want || b.Room() != 4<<20-(want-wire.BatchOverhead) {
 				t.Fatalf("%s, record %d: Size %d and Room %d, but SizeOf promised a size of %d", name, i, b.Size(), b.Room(), want)
 			}
 			if got, want := wire.SizeAlone(r.key, r.value, r.headers), 61+len(referenceRecords(records[i:i+1])); got != want {

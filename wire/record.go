@@ -92,16 +92,6 @@ func lengthOf(field []byte) uint64 {
 	return uint64(len(field)) << 1
 }
 
-// putUvarint writes n at dst[i], and returns the index after it.
-func putUvarint(dst []byte, i int, n uint64) int {
-	for ; n >= 0x80; n >>= 7 {
-		dst[i] = byte(n) | 0x80
-		i++
-	}
-	dst[i] = byte(n)
-	return i + 1
-}
-
 // uvarintSize is the number of 7-bit groups in n. Most have one or two.
 func uvarintSize(n uint64) int {
 	size := 1
