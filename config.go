@@ -81,6 +81,10 @@ type Config struct {
 	// MaxInFlight is how many requests may await their responses on one
 	// connection (max.in.flight.requests.per.connection).
 	MaxInFlight int
+	// MaxConnections bounds the connections that carry records to one broker. A
+	// second one is opened only while MaxInFlight full requests per round trip are
+	// too few for a distant broker (max.connections.per.broker).
+	MaxConnections int
 	// Retries is how often a batch may be sent again before its deadline (retries).
 	Retries int
 	// RetryBackoff is the wait before the first retry (retry.backoff.ms). It
@@ -131,7 +135,7 @@ func DefaultConfig(brokers ...string) Config {
 		Linger: a.Linger, RideAlong: a.RideAlong, BatchSize: a.BatchSize, MaxRequestSize: a.MaxRequestSize,
 		BufferMemory: a.BufferMemory, MaxBlock: time.Minute,
 		DeliveryTimeout: a.DeliveryTimeout, RequestTimeout: s.RequestTimeout,
-		Acks: s.Acks, MaxInFlight: s.MaxInFlight,
+		Acks: s.Acks, MaxInFlight: s.MaxInFlight, MaxConnections: s.MaxConnections,
 		Retries: s.Retries, RetryBackoff: s.RetryBackoff, RetryBackoffMax: s.RetryBackoffMax,
 		ConnectTimeout: s.ConnectTimeout, ConnectionMaxIdle: s.ConnectionMaxIdle,
 		ReconnectBackoff: s.ReconnectBackoff, ReconnectBackoffMax: s.ReconnectBackoffMax,
@@ -153,7 +157,7 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 	s := sender.Config{
 		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, TLS: c.TLS, SASL: c.SASL, Logger: c.Logger,
 		Protocol: sender.Protocol{
-			Brokers: c.Brokers, Acks: c.Acks, MaxInFlight: c.MaxInFlight, Compression: c.Compression,
+			Brokers: c.Brokers, Acks: c.Acks, MaxInFlight: c.MaxInFlight, MaxConnections: c.MaxConnections, Compression: c.Compression,
 			Retries: c.Retries, RetryBackoff: c.RetryBackoff, RetryBackoffMax: c.RetryBackoffMax,
 			RequestTimeout: c.RequestTimeout, ConnectTimeout: c.ConnectTimeout, ConnectionMaxIdle: c.ConnectionMaxIdle,
 			ReconnectBackoff: c.ReconnectBackoff, ReconnectBackoffMax: c.ReconnectBackoffMax,

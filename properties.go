@@ -70,6 +70,7 @@ func (c *Config) properties() map[string]setter {
 		"acks":                                  into(&c.Acks, anyCase(parseAcks)),
 		"enable.idempotence":                    into(&c.Idempotence, parseIdempotence),
 		"max.in.flight.requests.per.connection": into(&c.MaxInFlight, parseInt),
+		"max.connections.per.broker":            into(&c.MaxConnections, parseInt),
 		"retries":                               into(&c.Retries, parseInt),
 		"retry.backoff.ms":                      into(&c.RetryBackoff, parseMillis),
 		"retry.backoff.max.ms":                  into(&c.RetryBackoffMax, parseMillis),

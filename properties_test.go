@@ -26,6 +26,8 @@ func TestSetChangesOneFieldForEveryName(t *testing.T) {
 		{"linger.ms queue.buffering.max.ms", "0.25", func(c *Config) { c.Linger = 250 * time.Microsecond }},
 		{"linger.ms", "0", func(c *Config) { c.Linger = 0 }},
 		{"batching.ride.along", "FALSE", func(c *Config) { c.RideAlong = false }},
+		{"batching.strategy", "fixed", func(*Config) {}},
+		{"max.connections.per.broker", "7", func(c *Config) { c.MaxConnections = 7 }},
 		{"batch.size", "7", func(c *Config) { c.BatchSize = 7 }},
 		{"max.request.size message.max.bytes", "7", func(c *Config) { c.MaxRequestSize = 7 }},
 		{"compression.type compression.codec", "gzip", func(c *Config) { c.Compression = wire.Gzip }},

@@ -31,6 +31,7 @@ type Accumulator struct {
 	destinations map[int32]*destination
 	inOrder      []*destination // the same, by creation, with unrouted first
 	unrouted     destination
+	branches     int32 // how many were ever made
 
 	ready    list.List[destination] // those with a ready queue
 	timers   agenda.Agenda[Queue]   // when each queue's head ends its linger or backoff
@@ -69,7 +70,7 @@ func New(cfg Config, start time.Time) (*Accumulator, error) {
 		start:        start,
 		topics:       make(map[string]*topic),
 		destinations: make(map[int32]*destination),
-		unrouted:     destination{id: NoDestination},
+		unrouted:     destination{id: NoDestination, broker: NoDestination},
 		promised:     agenda.Never,
 	}
 	a.destinations[NoDestination] = &a.unrouted

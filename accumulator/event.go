@@ -53,7 +53,7 @@ func (a *Accumulator) event(kind EventKind, b *Batch) Event {
 	e := Event{
 		Kind: kind, At: a.now,
 		Batch: b.id, Topic: b.Topic(), Partition: b.Partition(), Created: b.created, Deadline: a.deadline(b),
-		Destination: b.queue.dest.id, Reason: b.reason, Attempts: b.Attempts(), Stages: b.spent, Offset: b.offset,
+		Destination: b.queue.dest.broker, Reason: b.reason, Attempts: b.Attempts(), Stages: b.spent, Offset: b.offset,
 	}
 	if b.sealed {
 		e.Records, e.Size = b.Len(), b.Size()

@@ -48,12 +48,16 @@ func (q *Queue) Topic() string { return q.topic.name }
 func (q *Queue) Partition() int32 { return q.partition }
 
 // Route names the destination of the queue's batches: any number that is not
-// negative, or [NoDestination]. A new destination ends a retry's backoff.
+// negative, a [Accumulator.Branch], or [NoDestination]. A new destination ends
+// a retry's backoff.
 func (q *Queue) Route(now time.Duration, destination int32) {
 	a := q.acc
 	a.lock(now)
 	defer a.mu.Unlock()
-	from, to := q.dest, a.destination(max(destination, NoDestination))
+	if destination < 0 && a.destinations[destination] == nil {
+		destination = NoDestination
+	}
+	from, to := q.dest, a.destination(destination)
 	if from == to || q.partition == Unassigned {
 		return
 	}

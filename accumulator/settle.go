@@ -141,7 +141,7 @@ func (a *Accumulator) fail(b *Batch, failure DeliveryError) {
 func (b *Batch) describe(failure DeliveryError) *DeliveryError {
 	failure.MaybeWritten = failure.MaybeWritten || b.doubt || b.stage == drained
 	failure.Topic, failure.Partition, failure.Records = b.Topic(), b.Partition(), b.Len()
-	failure.Broker, failure.Attempts, failure.Stages = b.queue.dest.id, int(b.inherited+b.attempts), b.spent
+	failure.Broker, failure.Attempts, failure.Stages = b.queue.dest.broker, int(b.inherited+b.attempts), b.spent
 	if failure.Err == nil {
 		failure.Err = b.lastErr
 	}

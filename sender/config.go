@@ -44,6 +44,7 @@ type Protocol struct {
 	Acks                wire.Acks     // acks
 	Idempotence         bool          // enable.idempotence
 	MaxInFlight         int           // max.in.flight.requests.per.connection
+	MaxConnections      int           // max.connections.per.broker
 	Retries             int           // retries
 	RetryBackoff        time.Duration // retry.backoff.ms
 	RetryBackoffMax     time.Duration // retry.backoff.max.ms
@@ -70,6 +71,7 @@ func DefaultConfig(brokers ...string) Config {
 			Acks:                wire.AcksAll,
 			Idempotence:         true,
 			MaxInFlight:         5,
+			MaxConnections:      4,
 			Retries:             math.MaxInt32,
 			RetryBackoff:        100 * time.Millisecond,
 			RetryBackoffMax:     time.Second,

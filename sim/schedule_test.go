@@ -32,6 +32,7 @@ func randomScenario(seed uint64) sim.Scenario {
 	s.drawGuarantees()
 	s.drawTopics()
 	s.drawTraffic()
+	s.drawFlood()
 	s.drawFaults()
 	s.healAndProbe()
 	return s.Scenario
@@ -163,6 +164,16 @@ func (s *schedule) drawTraffic() {
 		}
 		s.Traffic = append(s.Traffic, stream)
 	}
+}
+
+// drawFlood fills the window of a long path, so that brokers get extra lanes.
+func (s *schedule) drawFlood() {
+	if s.Cluster.RoundTrip < 20*ms || !s.sometimes(4) {
+		return
+	}
+	s.setNumber("max.request.size", 4<<10)
+	s.setNumber("buffer.memory", 1<<20)
+	s.Traffic = append(s.Traffic, sim.Stream{Topic: s.anyTopic().Name, Count: 150, Burst: 50, Every: 4 * s.exchange, Size: 2100, Keys: 10})
 }
 
 // brokerErrors leaves out DUPLICATE_SEQUENCE_NUMBER, which would be a lie about the log.

@@ -19,6 +19,7 @@ type Config struct {
 	Acks                wire.Acks
 	Idempotence         bool
 	MaxInFlight         int
+	MaxConnections      int
 	Retries             int
 	RetryBackoff        time.Duration
 	RetryBackoffMax     time.Duration
@@ -74,6 +75,8 @@ func (c *Config) Validate() error {
 		return fmt.Errorf("acks is %v: use 0, 1 or all", c.Acks)
 	case c.MaxInFlight < 1:
 		return fmt.Errorf("max.in.flight.requests.per.connection is %d: it must be at least 1", c.MaxInFlight)
+	case c.MaxConnections < 1:
+		return fmt.Errorf("max.connections.per.broker is %d: it must be at least 1", c.MaxConnections)
 	case c.Retries < 0:
 		return fmt.Errorf("retries is %d: it must not be negative", c.Retries)
 	case c.Idempotence:

@@ -25,6 +25,7 @@ type Conn struct {
 	lastActive time.Duration // when it became ready, or last got an answer
 	idleBefore time.Duration // how long it had been idle before the unanswered requests
 	proven     bool          // it has completed a request
+	strain     strain
 	closing    bool
 	reason     error // for hanging up; nil if nothing was wrong
 }
@@ -39,12 +40,14 @@ const (
 
 // A broker is one end of at most one connection, and what its history shows.
 type broker struct {
-	id      int32
-	address string
-	listed  bool // in the latest metadata
-	leads   int  // partitions
-	conn    *Conn
-	timer   agenda.Entry[broker]
+	id          int32
+	destination int32 // in the accumulator
+	address     string
+	listed      bool // in the latest metadata
+	leads       int  // partitions
+	conn        *Conn
+	timer       agenda.Entry[broker]
+	lanes
 
 	failures  int // connections that failed since the last answer
 	retryAt   time.Duration
@@ -148,6 +151,7 @@ func (d *Dispatcher) connFailed(b *broker, f fault) {
 		return
 	}
 	b.retryAt = d.now + d.backoff(b.failures, d.cfg.ReconnectBackoff, d.cfg.ReconnectBackoffMax)
+	d.laneFailed(b)
 	d.refreshAll()
 }
 

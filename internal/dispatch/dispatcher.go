@@ -65,23 +65,24 @@ func (d *Dispatcher) report(t Trouble) {
 type Dispatcher struct {
 	router
 
-	cfg      Config
-	policy   accumulator.Policy
-	timeout  time.Duration // the accumulator's delivery timeout
-	random   *rand.Rand
-	now      time.Duration
-	promised time.Duration // the wake time that Step last returned
-	pauses   history       // of the driver coming far too late
-	probeAt  time.Duration
-	stopped  bool
-	actions  []Action
+	cfg            Config
+	policy         accumulator.Policy
+	timeout        time.Duration // the accumulator's delivery timeout
+	maxRequestSize int
+	random         *rand.Rand
+	now            time.Duration
+	promised       time.Duration // the wake time that Step last returned
+	pauses         history       // of the driver coming far too late
+	probeAt        time.Duration
+	stopped        bool
+	actions        []Action
 
 	topics      map[string]*topic
 	topicList   list.List[topic] // the same, in an order that a seed can repeat
 	lastTopic   *topic
 	topicTimers agenda.Agenda[topic] // when to see whether each can be forgotten
 
-	brokers      map[int32]*broker
+	brokers      map[int32]*broker // by destination
 	brokerList   []*broker
 	brokerTimers agenda.Agenda[broker]
 
@@ -107,13 +108,14 @@ func New(acc *accumulator.Accumulator, cfg Config, seed uint64) (*Dispatcher, er
 		return nil, err
 	}
 	d := &Dispatcher{
-		cfg:      cfg.effective(),
-		policy:   acc.Config().ExpiryPolicy,
-		timeout:  acc.Config().DeliveryTimeout,
-		random:   rand.New(rand.NewPCG(seed, 0)),
-		promised: Never,
-		topics:   make(map[string]*topic),
-		brokers:  make(map[int32]*broker),
+		cfg:            cfg.effective(),
+		policy:         acc.Config().ExpiryPolicy,
+		timeout:        acc.Config().DeliveryTimeout,
+		maxRequestSize: acc.Config().MaxRequestSize,
+		random:         rand.New(rand.NewPCG(seed, 0)),
+		promised:       Never,
+		topics:         make(map[string]*topic),
+		brokers:        make(map[int32]*broker),
 	}
 	d.init(acc, cfg.Partitioner)
 	d.control.init()
@@ -209,13 +211,11 @@ func (d *Dispatcher) Stop(now time.Duration) (abandoned int) {
 		Cause: accumulator.CauseClosed, Diagnosis: "The context of Close ended before they were acknowledged.",
 	})
 	// No batch is live now, so those that were kept for the sake of one can go.
-	for t := d.topicList.Front(); t != nil; t = t.node.Next() {
-		for _, p := range t.partitions {
-			for i := range p.sent {
-				p.sent[i].expired = true
-			}
-			d.tidy(p)
+	for p := range d.partitions() {
+		for i := range p.sent {
+			p.sent[i].expired = true
 		}
+		d.tidy(p)
 	}
 	return abandoned
 }

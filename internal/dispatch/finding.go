@@ -77,7 +77,7 @@ func (q *inquest) advice(main spell, f finding, losses history) string {
 	case b == nil, main.kind == backlog, main.kind == frozen, main.kind == throttled, main.kind == refusing, main.idle >= suspiciouslyIdle,
 		slices.ContainsFunc(losses, func(s spell) bool { return s.to == q.life.to && (s.err != nil || s.obstacle == main.obstacle) }):
 		return f.advice
-	case main.broker != nil && main.broker != &q.control.broker && main.broker != b:
+	case main.broker != nil && main.broker != &q.control.broker && main.broker.id != b.id:
 		return fmt.Sprintf("Broker %d has taken over%s", b.id, late)
 	default:
 		return "That is over" + late

@@ -29,6 +29,14 @@ func (p *partition) believes(epoch int32) bool {
 
 // lead sets the partition's leader, and reports whether that is a change.
 func (d *Dispatcher) lead(p *partition, leader *broker) bool {
+	if leader != nil {
+		leader = leader.laneFor(p)
+	}
+	return d.move(p, leader)
+}
+
+// move is lead, to one lane.
+func (d *Dispatcher) move(p *partition, leader *broker) bool {
 	if leader == p.leader {
 		return false
 	}
@@ -44,14 +52,14 @@ func (d *Dispatcher) lead(p *partition, leader *broker) bool {
 		if leader.leads++; leader.conn == nil && leader.failures > 0 {
 			d.brokerTimers.Set(&leader.timer, leader, max(leader.retryAt, d.now))
 		}
-		p.queue.Route(d.now, leader.id)
+		p.queue.Route(d.now, leader.destination)
 	}
 	return true
 }
 
 // followHint takes the new leader from a refusal (KIP-951).
 func (d *Dispatcher) followHint(p *partition, hint *kmsg.ProduceResponseTopicPartitionCurrentLeader) {
-	if leader := d.brokers[hint.LeaderID]; leader != nil && hint.LeaderEpoch > p.leaderEpoch && int(p.queue.Partition()) < p.topic.count {
+	if leader := d.broker(hint.LeaderID); leader != nil && hint.LeaderEpoch > p.leaderEpoch && int(p.queue.Partition()) < p.topic.count {
 		p.leaderEpoch = hint.LeaderEpoch
 		d.lead(p, leader)
 	}

@@ -140,11 +140,11 @@ func (d *Dispatcher) unlistBrokers() {
 // forgetBrokers drops those that have left the cluster.
 func (d *Dispatcher) forgetBrokers() {
 	d.brokerList = slices.DeleteFunc(d.brokerList, func(b *broker) bool {
-		gone := !b.listed && b.leads == 0 && b.conn == nil
+		gone := !b.listed && !b.isExtraLane() && len(b.extra) == 0 && b.leads == 0 && b.conn == nil
 		if gone {
-			delete(d.brokers, b.id)
+			delete(d.brokers, b.destination)
 			d.brokerTimers.Cancel(&b.timer)
-			d.acc.ForgetDestination(b.id)
+			d.acc.ForgetDestination(b.destination)
 		}
 		return gone
 	})
@@ -154,16 +154,29 @@ func (d *Dispatcher) forgetBrokers() {
 func (d *Dispatcher) locate(id int32, address string) {
 	b := d.brokers[id]
 	if b == nil {
-		b = &broker{id: id, owesSince: Never}
-		d.brokers[id] = b
-		d.brokerList = append(d.brokerList, b)
-		d.describePath(b) // so that the others leave it a share of the memory
+		b = &broker{id: id, destination: id, owesSince: Never}
+		d.enlist(b)
 	}
 	b.listed = true
 	if b.address != address {
 		b.address, b.reached, b.failures, b.retryAt, b.lastFault = address, false, 0, 0, fault{}
+		d.narrow(b)
 		d.hangUp(b, nil)
 	}
+}
+
+func (d *Dispatcher) enlist(b *broker) {
+	d.brokers[b.destination] = b
+	d.brokerList = append(d.brokerList, b)
+	d.describePath(b) // so that the others leave it a share of the memory
+}
+
+// broker returns nil for an ID that the cluster has not listed.
+func (d *Dispatcher) broker(id int32) *broker {
+	if id < 0 {
+		return nil // it is not the destination of a lane
+	}
+	return d.brokers[id]
 }
 
 // learnTopic reports whether the partitions or their leaders changed.
@@ -202,7 +215,7 @@ func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (cha
 		about := &news.Partitions[i]
 		p := t.partitions[about.Partition]
 		if p.believes(about.LeaderEpoch) {
-			changed = d.lead(p, d.brokers[about.Leader]) || changed
+			changed = d.lead(p, d.broker(about.Leader)) || changed
 		}
 	}
 	if count != t.count {

@@ -35,5 +35,5 @@ func (d *Dispatcher) describePath(b *broker) {
 	if b.conn != nil {
 		path.InFlight = len(b.conn.requests)
 	}
-	d.acc.SetPath(d.now, b.id, path)
+	d.acc.SetPath(d.now, b.destination, path)
 }

@@ -22,6 +22,7 @@ type Request struct {
 
 	produce  wire.ProduceRequest
 	attempts []attempt // one for each of produce.Batches
+	size     int       // of those, before compression
 	sentAt   time.Duration
 }
 
@@ -45,7 +46,7 @@ func (d *Dispatcher) newRequest() *Request {
 func (d *Dispatcher) recycle(r *Request) {
 	clear(r.attempts)
 	clear(r.produce.Batches)
-	r.Message, r.attempts, r.produce.Batches = nil, r.attempts[:0], r.produce.Batches[:0]
+	r.Message, r.size, r.attempts, r.produce.Batches = nil, 0, r.attempts[:0], r.produce.Batches[:0]
 	d.idleRequests.Put(r)
 }
 
@@ -75,7 +76,7 @@ func (d *Dispatcher) serve(b *broker) {
 		d.dial(b)
 	}
 	for d.haveIdentity() && b.usable() && len(b.conn.requests) < d.cfg.MaxInFlight && d.now >= b.throttledUntil {
-		d.drained = d.acc.Drain(d.now, b.id, d.drained[:0])
+		d.drained = d.acc.Drain(d.now, b.destination, d.drained[:0])
 		if len(d.drained) == 0 {
 			return
 		}
@@ -122,6 +123,7 @@ func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Re
 		if t.id == noTopicID {
 			version = min(version, wire.TopicIDProduceVersion-1)
 		}
+		r.size += batch.Size()
 		r.attempts = append(r.attempts, attempt{p, batch})
 		r.produce.Batches = append(r.produce.Batches, wire.ProduceBatch{
 			Topic: t.name, TopicID: t.id, Partition: batch.Partition(), Batch: batch.Wire(), Sequence: d.begin(p, b, batch),

@@ -97,6 +97,7 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 		d.noteRefusal(b, a.partition, &ans)
 		d.conclude(a.partition, a.batch, &ans)
 	}
+	d.gauge(b, r)
 	clear(answers)
 	d.answers = answers
 	return nil

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -60,6 +61,19 @@ func (t *topic) partition(index int32) *partition {
 		return nil
 	}
 	return t.partitions[index]
+}
+
+// partitions yields those of all topics. It is for rare events.
+func (d *Dispatcher) partitions() iter.Seq[*partition] {
+	return func(yield func(*partition) bool) {
+		for t := d.topicList.Front(); t != nil; t = t.node.Next() {
+			for _, p := range t.partitions {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (d *Dispatcher) grow(t *topic, count int) {
