@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/partition"
 	"github.com/weir/weir/sender"
 )
@@ -165,8 +164,7 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics, Partitioner: c.Partitioner,
 		},
 	}
-	possible := (*dispatch.Config)(&s.Protocol).IdempotenceConflict() == nil
-	s.Idempotence = c.Idempotence == IdempotenceOn || c.Idempotence == IdempotenceAuto && possible
+	s.Idempotence = c.idempotent()
 	for _, validate := range []func() error{c.validateOwn, a.Validate, s.Validate} {
 		if err := validate(); err != nil {
 			return accumulator.Config{}, sender.Config{}, fmt.Errorf("weir: %w", err)
