@@ -2,16 +2,13 @@ package sender
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/link"
 )
 
 // A conn is one pipelined connection to a broker. One goroutine owns the socket's
@@ -21,7 +18,8 @@ type conn struct {
 	handle *dispatch.Conn
 	ctx    context.Context
 	cancel context.CancelCauseFunc // ends the connection; the first cause stands
-	socket net.Conn
+	link   *link.Link
+	socket net.Conn       // the link's, once that is open
 	busy   sync.WaitGroup // all that may read a request: the writer, the reader, compression
 
 	turn     chan struct{} // gives the writer the turn to write
@@ -35,10 +33,12 @@ type conn struct {
 	lastID   int32
 	shortcut shortcut
 	streamer streamer
+	login    login
 
 	compressedAhead atomic.Int64 // its part of compressors.ahead
 
-	in responseReader
+	answered bool // something has come since the link opened; the reader sets it
+	denial   atomic.Pointer[dispatch.Denial]
 }
 
 func newConn(s *Sender, handle *dispatch.Conn) *conn {
@@ -49,12 +49,15 @@ func newConn(s *Sender, handle *dispatch.Conn) *conn {
 
 func (c *conn) run() {
 	s := c.sender
-	if err := c.dial(); err != nil {
+	route := link.Route{Address: c.handle.Address, Dial: s.cfg.Dial, TLS: s.cfg.TLS, SASL: s.cfg.SASL, Formatter: s.formatter}
+	s.dialer.rebuffs.probe(c.ctx, route)
+	if socket, err := c.dial(route); err != nil {
 		c.cancel(err)
 	} else {
+		c.link = route.Over(socket)
 		c.busy.Go(func() { c.fail(c.converse()) })
 		<-c.ctx.Done()
-		_ = c.socket.Close() // nothing more is owed on it
+		_ = socket.Close() // nothing more is owed on it
 	}
 	// Once the sender has forgotten the connection, nothing can add to busy.
 	s.mu.Lock()
@@ -63,75 +66,68 @@ func (c *conn) run() {
 	c.busy.Wait()
 	s.compressors.ahead.Add(-c.compressedAhead.Load())
 
+	err := c.whyEnded()
 	now := s.lock()
-	s.dispatcher.Closed(now, c.handle, context.Cause(c.ctx))
+	s.dispatcher.Closed(now, c.handle, err)
 	s.stepAndUnlock(now)
 }
 
-func (c *conn) fail(err error) { c.cancel(fmt.Errorf("connection to %s: %w", c.handle.Address, err)) }
-
-func (c *conn) dial() (err error) {
-	if cfg := &c.sender.cfg; cfg.Dial != nil {
-		c.socket, err = cfg.Dial(c.ctx, "tcp", c.handle.Address)
-	} else {
-		c.socket, err = c.sender.dialer.dial(c.ctx, c.handle.Address, cfg.ConnectTimeout)
-	}
-	if err != nil {
-		return err
-	}
-	if c.socket == nil {
-		return errors.New("the Dial function returned neither a connection nor an error")
-	}
-	c.in.reset(c.socket)
-	c.shortcut.init(c.socket)
-	c.streamer.init(c.socket)
-	now := c.sender.lock()
-	c.sender.dispatcher.Dialed(now, c.handle)
-	c.sender.stepAndUnlock(now)
-	return nil
+func (c *conn) fail(err error) {
+	c.denial.CompareAndSwap(nil, dispatch.DenialIn(err))
+	c.cancel(c.named(err))
 }
 
-// converse shakes hands, starts the writer, and reads until the connection ends.
+func (c *conn) named(err error) error {
+	return fmt.Errorf("connection to %s: %w", c.handle.Address, err)
+}
+
+// whyEnded prefers a denial to the first cause, which may be only the hang-up that
+// follows it, or a timeout while this client was fetching its credentials.
+func (c *conn) whyEnded() error {
+	err, denial := context.Cause(c.ctx), c.denial.Load()
+	if denial == nil && c.link != nil && !c.answered && link.HungUp(err) {
+		denial = c.sender.dialer.rebuffs.note(c.handle.Address, c.link.Stage, err)
+	}
+	if denial != nil {
+		return c.named(denial)
+	}
+	return err
+}
+
+func (c *conn) dial(route link.Route) (net.Conn, error) {
+	s := c.sender
+	if route.Dial == nil {
+		route.Dial = func(ctx context.Context, _, address string) (net.Conn, error) {
+			return s.dialer.dial(ctx, address, s.cfg.ConnectTimeout)
+		}
+	}
+	socket, err := route.Connect(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := s.lock()
+	s.dispatcher.Dialed(now, c.handle)
+	s.stepAndUnlock(now)
+	return socket, nil
+}
+
+// converse opens the link, starts the writer, and reads until the connection ends.
 func (c *conn) converse() error {
-	versions, err := c.negotiate()
+	if err := c.link.Greet(c.ctx); err != nil {
+		return err
+	}
+	session, err := c.link.LogIn(c.ctx)
 	if err != nil {
 		return err
 	}
+	c.socket, c.lastID = c.link.Socket, c.link.LastID
+	c.shortcut.init(c.socket)
+	c.streamer.init(c.socket)
+	c.login.begin(session)
 	c.sender.dialer.worked(c.handle.Address)
 	c.busy.Go(func() { c.fail(c.writeLoop()) })
 	now := c.sender.lock()
-	c.sender.dispatcher.Connected(now, c.handle, versions)
+	c.sender.dispatcher.Connected(now, c.handle, c.link.Versions.ApiKeys)
 	c.sender.stepAndUnlock(now)
 	return c.readLoop()
-}
-
-// negotiate asks which versions the broker speaks, in a version that it does.
-func (c *conn) negotiate() ([]kmsg.ApiVersionsResponseApiKey, error) {
-	const highestVersion = 3
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = highestVersion, "weir", softwareVersion()
-	for {
-		resp := kmsg.NewPtrApiVersionsResponse()
-		resp.Version = req.Version
-		if err := c.exchange(req, resp); err != nil {
-			return nil, err
-		}
-		err := kerr.ErrorForCode(resp.ErrorCode)
-		if !errors.Is(err, kerr.UnsupportedVersion) || req.Version == 0 {
-			return resp.ApiKeys, err
-		}
-		req.Version = 0 // every broker has it, and it says all that a producer needs
-	}
-}
-
-// exchange is one round trip, for use before the writer and the reader start.
-func (c *conn) exchange(req kmsg.Request, resp kmsg.Response) error {
-	c.lastID++
-	if _, err := c.socket.Write(c.sender.formatter.AppendRequest(nil, req, c.lastID)); err != nil {
-		return err
-	}
-	if err := c.in.awaitPrefix(); err != nil {
-		return err
-	}
-	return c.in.decode(c.lastID, resp)
 }

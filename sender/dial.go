@@ -16,6 +16,8 @@ import (
 type dialer struct {
 	mu       sync.Mutex
 	unproven map[string]netip.Addr // by address: what accepted last, and has not shaken hands
+
+	rebuffs rebuffs // kept whichever function dials
 }
 
 func (d *dialer) dial(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {

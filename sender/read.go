@@ -1,10 +1,7 @@
 package sender
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,8 +54,12 @@ func (c *conn) nextAwaited() (next awaited, ok bool) {
 func (c *conn) readLoop() error {
 	produced := new(kmsg.ProduceResponse) // used again for each
 	for {
-		if err := c.in.awaitPrefix(); err != nil {
+		if err := c.link.In.AwaitPrefix(); err != nil {
 			return err
+		}
+		if !c.answered {
+			c.answered = true
+			c.sender.dialer.rebuffs.end()
 		}
 		due, ok := c.nextAwaited()
 		if !ok {
@@ -71,65 +72,15 @@ func (c *conn) readLoop() error {
 			resp = kmsg.ResponseForKey(due.key)
 		}
 		resp.SetVersion(due.version)
-		if err := c.in.decode(due.id, resp); err != nil {
+		if err := c.link.In.Decode(due.id, resp); err != nil {
 			return err
+		}
+		if partOfLogin(due.key) {
+			c.login.answers <- resp // it has room: the writer asks one thing at a time
+			continue
 		}
 		now := c.sender.lock()
 		c.sender.dispatcher.Answered(now, c.handle, resp)
 		c.sender.stepAndUnlock(now)
 	}
-}
-
-// A responseReader reads one response after another.
-type responseReader struct {
-	from   *bufio.Reader
-	prefix [wire.ResponsePrefixSize]byte
-	body   []byte
-}
-
-const (
-	readBufferSize = 16 << 10
-	keptBodySize   = 256 << 10 // a larger buffer is not kept for the next response
-)
-
-func (r *responseReader) reset(from io.Reader) { r.from = bufio.NewReaderSize(from, readBufferSize) }
-
-func (r *responseReader) awaitPrefix() error {
-	n, err := io.ReadFull(r.from, r.prefix[:])
-	if n > 0 && err != nil {
-		// A TLS alert is shorter than a prefix, and worth naming.
-		clear(r.prefix[n:])
-		if _, bad := wire.ResponseSize(r.prefix, 0); errors.Is(bad, wire.ErrSpeaksTLS) {
-			return bad
-		}
-	}
-	return closedEarly(err)
-}
-
-func (r *responseReader) decode(correlationID int32, resp kmsg.Response) error {
-	size, err := wire.ResponseSize(r.prefix, correlationID)
-	if err != nil {
-		return err
-	}
-	// The buffer grows with the bytes that come, not with those that are claimed.
-	body := r.body[:0]
-	for len(body) < size {
-		read := len(body)
-		step := min(size-read, max(read, readBufferSize))
-		body = slices.Grow(body, step)[:read+step]
-		if _, err := io.ReadFull(r.from, body[read:]); err != nil {
-			return fmt.Errorf("in a response of %d bytes: %w", size, closedEarly(err))
-		}
-	}
-	if cap(body) <= keptBodySize {
-		r.body = body
-	}
-	return wire.DecodeResponse(resp, body)
-}
-
-func closedEarly(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("closed by the other side: %w", err)
-	}
-	return err
 }

@@ -42,7 +42,7 @@ func (c *conn) claimShortcut(r *dispatch.Request) bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.writing {
+	if c.writing || c.login.due() {
 		return false
 	}
 	c.writing = true

@@ -64,17 +64,22 @@ func (c *conn) takeOutbox(spare []outgoing) (taken []outgoing) {
 }
 
 func (c *conn) write(out outgoing) error {
-	produce, ok := out.request.Message.(*wire.ProduceRequest)
-	if !ok {
-		_, err := c.socket.Write(c.encode(nil, out.request.Message))
-		return err
-	}
 	if job := out.compression; job != nil {
 		job.finish()
 		defer job.release()
 	}
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx) // and compression may have been cut short
+	}
+	if c.login.due() {
+		if err := c.logInAgain(); err != nil {
+			return err
+		}
+	}
+	produce, ok := out.request.Message.(*wire.ProduceRequest)
+	if !ok {
+		_, err := c.socket.Write(c.encode(nil, out.request.Message))
+		return err
 	}
 	if out.request.ExpectsResponse() {
 		defer c.unpin()

@@ -109,12 +109,12 @@ func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions []kmsg.ApiVe
 }
 
 // Closed reports that the connection is over, and that nothing reads its
-// requests any more. err says why, unless the dispatcher hung up.
+// requests any more. err says why. If the dispatcher hung up, only a [Denial] counts.
 func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 	d.advance(now)
 	b := c.broker
 	b.conn = nil
-	if c.closing {
+	if c.closing && (c.reason == nil || DenialIn(err) == nil) {
 		err = c.reason
 	}
 	switch {

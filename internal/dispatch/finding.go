@@ -30,6 +30,8 @@ func (q *inquest) describe(s spell) finding {
 			"A first connection takes several round trips: raise "+q.limit()+", or check the addresses and the network.")
 	case unreachable:
 		return q.whyUnreachable(s)
+	case tlsDenied, loginDenied:
+		return finding{s.denial.Cause, name + " " + s.denial.What, s.denial.Advice}
 	case notKafka, garbled:
 		f := finding{accumulator.CauseUnreachable, name + " answers, but not as a Kafka broker does", "Check the port, and any proxy in between."}
 		if s.kind == garbled && s.broker != &q.control.broker {

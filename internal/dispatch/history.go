@@ -22,6 +22,8 @@ type obstacleKind uint8
 const (
 	connecting obstacleKind = iota // and nothing has failed
 	unreachable
+	tlsDenied
+	loginDenied
 	notKafka // nonsense in place of a handshake
 	garbled  // nonsense in place of a response
 	silent
@@ -43,6 +45,7 @@ type spell struct {
 	gaps    time.Duration // the part of the span that was not lost
 	address string
 	err     error
+	denial  *Denial
 	idle    time.Duration // of a connection, before it fell silent
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/wire"
 )
 
@@ -16,11 +17,15 @@ func (d *Dispatcher) wait(b *broker) spell {
 	f := &b.lastFault
 	s := spell{
 		obstacle: obstacle{broker: b}, span: span{min(max(b.owesSince, b.throttledUntil), d.now), d.now},
-		address: b.address, err: f.err, idle: f.idleBefore,
+		address: b.address, err: f.err, denial: DenialIn(f.err), idle: f.idleBefore,
 	}
 	switch nonsense := errors.Is(f.err, wire.ErrBadResponse); {
 	case f.err == nil:
 		s.kind = connecting
+	case s.denial != nil && s.denial.Cause == accumulator.CauseTLS:
+		s.kind, s.err = tlsDenied, s.denial.Err
+	case s.denial != nil:
+		s.kind, s.err = loginDenied, s.denial.Err
 	case nonsense && f.state == ready:
 		s.kind = garbled
 	case nonsense:
@@ -39,8 +44,8 @@ func (d *Dispatcher) openWait(b *broker) spell {
 	switch c := b.conn; {
 	case c == nil, c.state == dialing:
 	case c.state == handshaking && s.lost() <= 2*(s.from-c.opened): // the dial was as slow
-	case s.kind == connecting, s.kind == unreachable && c.state == ready:
-		s.kind, s.err = silent, nil
+	case s.kind == connecting, c.state == ready && (s.kind == unreachable || s.denial != nil && b.lastFault.state != ready):
+		s.kind, s.err, s.denial = silent, nil, nil
 	}
 	if b.usable() {
 		s.idle = max(s.idle, b.conn.idleBefore)

@@ -9,6 +9,7 @@
 package testcluster
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -41,6 +42,10 @@ type Config struct {
 	Discard bool
 	// Probe, if not nil, sees every request and may divert it.
 	Probe *Probe
+	// TLS, if not nil, is the brokers' side of it. In memory they are broker-0.invalid and so on.
+	TLS *tls.Config
+	// SASL, if not nil, makes brokers demand a login.
+	SASL *SASL
 }
 
 // A Cluster is a set of brokers in this process. It is safe for concurrent use.
@@ -50,6 +55,9 @@ type Cluster struct {
 	brokers  []*broker
 	decoder  *decoder
 	routines sync.WaitGroup
+
+	examiner     *kfake.Cluster // nil without SASL
+	examinerNode *nodeListener
 
 	// mu guards what follows, and the brokers' faults and sessions. It is held
 	// while kfake handles a request that reads or changes a topic, so that both
@@ -84,7 +92,10 @@ func Start(cfg Config) (*Cluster, error) {
 		cfg: cfg, decoder: decoder, changed: make(chan struct{}),
 		topics: map[string]*topic{}, topicsByID: map[[16]byte]*topic{}, origins: map[string]int{},
 	}
-	if c.kfake, err = kfake.NewCluster(c.kfakeOptions()...); err != nil {
+	if c.kfake, err = kfake.NewCluster(c.kfakeOptions()...); err == nil && cfg.SASL != nil {
+		err = c.startExaminer()
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -130,6 +141,9 @@ func (c *Cluster) Close() {
 	c.mu.Unlock()
 	if c.kfake != nil {
 		c.kfake.Close()
+	}
+	if c.examiner != nil {
+		c.examiner.Close()
 	}
 	c.routines.Wait()
 	c.decoder.close()

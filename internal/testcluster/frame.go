@@ -20,6 +20,9 @@ func (e frameSizeError) Error() string {
 	return fmt.Sprintf("a request claims %d bytes, and the limit is %d", uint32(e), maxFrame)
 }
 
+// isTLS reports whether it is the start of a TLS handshake, with which a client may probe a port.
+func (e frameSizeError) isTLS() bool { return e>>16 == 0x1603 }
+
 // readFrame returns one request or response, with its length in front.
 func readFrame(r io.Reader) ([]byte, error) {
 	var prefix [4]byte

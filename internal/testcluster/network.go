@@ -49,7 +49,7 @@ func (c *Cluster) addBroker() (net.Listener, error) {
 		at := netip.MustParseAddrPort(socket.Addr().String())
 		b.socket, b.host, b.port = socket, at.Addr().String(), int32(at.Port())
 	}
-	b.node = &nodeListener{front: address(b.address()), conns: make(chan net.Conn), closed: make(chan struct{})}
+	b.node = newNodeListener(b.address())
 	c.brokers = append(c.brokers, b)
 	return b.node, nil
 }
@@ -130,6 +130,10 @@ type nodeListener struct {
 	conns     chan net.Conn
 	closed    chan struct{}
 	closeOnce sync.Once
+}
+
+func newNodeListener(front string) *nodeListener {
+	return &nodeListener{front: address(front), conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
 func (l *nodeListener) dial() net.Conn {

@@ -14,18 +14,21 @@ import (
 // A session serves one connection, a request at a time as Kafka does. It outlives
 // the connection until it has handled what the client wrote.
 type session struct {
-	cluster *Cluster
-	broker  *broker
-	id      int
-	client  net.Conn
-	inbox   *inbox
-	done    chan struct{}
+	cluster   *Cluster
+	broker    *broker
+	id        int
+	client    net.Conn
+	inbox     *inbox
+	out       io.Writer // to the client
+	encrypted *inbox    // nil without TLS
+	done      chan struct{}
 
 	cut bool // guarded by the cluster's mutex
 
 	// These belong to the goroutine that serves.
 	node   net.Conn
 	origin int
+	login  login
 	mute   bool // it answers no more
 	late   bool // its requests have been held up already
 }
@@ -38,9 +41,13 @@ func (c *Cluster) accept(b *broker, client net.Conn) {
 		return
 	}
 	c.conns++
-	s := &session{cluster: c, broker: b, id: c.conns, client: client, inbox: newInbox(), done: make(chan struct{})}
+	s := &session{cluster: c, broker: b, id: c.conns, client: client, out: client, inbox: newInbox(), done: make(chan struct{})}
 	b.sessions[s] = struct{}{}
-	c.routines.Go(func() { s.inbox.fill(client) })
+	var in io.Reader = client
+	if c.cfg.TLS != nil {
+		in = s.decrypt(c.cfg.TLS)
+	}
+	c.routines.Go(func() { s.inbox.fill(in) })
 	c.routines.Go(s.serve)
 }
 
@@ -54,6 +61,9 @@ func (b *broker) cutLocked() {
 func (s *session) hangUp() {
 	s.client.Close()
 	s.inbox.discard()
+	if s.encrypted != nil {
+		s.encrypted.discard()
+	}
 }
 
 func (s *session) serve() {
@@ -62,13 +72,14 @@ func (s *session) serve() {
 	defer func() {
 		s.hangUp()
 		s.node.Close()
+		s.login.closeExaminer()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(s.broker.sessions, s)
 		close(s.done)
 	}()
 	for s.awaitRequest() {
-		if r, ok := s.read(); !ok || !s.handle(r) {
+		if r, ok := s.read(); !ok || !s.admits(r.Body) || !s.handle(r) {
 			return
 		}
 	}
@@ -89,7 +100,7 @@ func (s *session) awaitRequest() bool {
 func (s *session) read() (Request, bool) {
 	frame, err := readFrame(s.inbox)
 	if err != nil {
-		if _, ok := errors.AsType[frameSizeError](err); ok {
+		if size, ok := errors.AsType[frameSizeError](err); ok && !size.isTLS() {
 			s.cluster.violate(err)
 		}
 		return Request{}, false
@@ -128,6 +139,7 @@ func (s *session) handle(r Request) bool {
 	var (
 		resp     kmsg.Response
 		throttle time.Duration
+		refused  bool
 		err      error
 	)
 	switch body := r.Body.(type) {
@@ -138,9 +150,14 @@ func (s *session) handle(r Request) bool {
 		resp, throttle, err = s.produce(r, body, detour.Refuse)
 	case *kmsg.MetadataRequest:
 		resp, err = s.metadata(body)
+	case *kmsg.SASLHandshakeRequest:
+		resp, refused = s.handshake(body)
+	case *kmsg.SASLAuthenticateRequest:
+		resp, refused = s.authenticate(body)
 	default:
 		resp, err = ask(s.node, body)
 	}
+	detour.HangUp = detour.HangUp || refused
 	if err != nil {
 		return false
 	}
@@ -183,7 +200,7 @@ func (s *session) answer(r Request, resp kmsg.Response, detour Detour) bool {
 		}
 		if len(frame) > 0 {
 			// If the client has gone, its other requests are handled all the same.
-			_, _ = s.client.Write(frame)
+			_, _ = s.out.Write(frame)
 		}
 	}
 	return !detour.HangUp
@@ -232,7 +249,7 @@ func (c *Cluster) Settle() {
 	}
 	c.mu.Unlock()
 	for _, s := range sessions {
-		if !s.inbox.awaitDrained() {
+		if s.encrypted != nil && !s.encrypted.awaitDrained() || !s.inbox.awaitDrained() {
 			<-s.done
 		}
 	}

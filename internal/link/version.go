@@ -1,4 +1,4 @@
-package sender
+package link
 
 import (
 	"runtime/debug"

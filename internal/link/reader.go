@@ -1,0 +1,79 @@
+package link
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/wire"
+)
+
+// A Reader reads one response after another.
+type Reader struct {
+	from   *bufio.Reader
+	prefix [wire.ResponsePrefixSize]byte
+	body   []byte
+}
+
+const (
+	readBufferSize = 16 << 10
+	keptBodySize   = 256 << 10 // a larger buffer is not kept for the next response
+)
+
+func (r *Reader) reset(from io.Reader) { r.from = bufio.NewReaderSize(from, readBufferSize) }
+
+// AwaitPrefix returns once a response has begun.
+func (r *Reader) AwaitPrefix() error {
+	const enoughToTellTLS = 2
+	n, err := io.ReadAtLeast(r.from, r.prefix[:], enoughToTellTLS)
+	if err != nil || n == len(r.prefix) {
+		return closedEarly(err)
+	}
+	// A TLS alert is shorter than a prefix, and nothing follows it.
+	clear(r.prefix[n:])
+	if _, bad := wire.ResponseSize(r.prefix, 0); errors.Is(bad, wire.ErrSpeaksTLS) {
+		return bad
+	}
+	return r.readRest(r.prefix[n:])
+}
+
+// Decode reads the response that has begun into resp.
+func (r *Reader) Decode(correlationID int32, resp kmsg.Response) error {
+	size, err := wire.ResponseSize(r.prefix, correlationID)
+	if err != nil {
+		return err
+	}
+	// The buffer grows with the bytes that come, not with those that are claimed.
+	body := r.body[:0]
+	for len(body) < size {
+		read := len(body)
+		step := min(size-read, max(read, readBufferSize))
+		body = slices.Grow(body, step)[:read+step]
+		if err := r.readRest(body[read:]); err != nil {
+			return fmt.Errorf("in a response of %d bytes: %w", size, err)
+		}
+	}
+	if cap(body) <= keptBodySize {
+		r.body = body
+	}
+	return wire.DecodeResponse(resp, body)
+}
+
+func (r *Reader) readRest(into []byte) error {
+	_, err := io.ReadFull(r.from, into)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return closedEarly(err)
+}
+
+func closedEarly(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("closed by the other side: %w", err)
+	}
+	return err
+}

@@ -1,0 +1,35 @@
+package sender
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/link"
+)
+
+func TestASessionIsRenewedWithRoomForRequestsThatQueue(t *testing.T) {
+	start := time.Now()
+	for lifetime, want := range map[time.Duration]time.Duration{
+		10 * time.Second: 5 * time.Second,
+		2 * time.Minute:  90 * time.Second,
+		8 * time.Hour:    7 * time.Hour,
+	} {
+		var l login
+		if l.begin(link.Session{Start: start, Lifetime: lifetime}); l.renewAt.Sub(start) != want {
+			t.Errorf("a session of %v is renewed after %v, want %v", lifetime, l.renewAt.Sub(start), want)
+		}
+		if l.begin(link.Session{Start: start.Add(-time.Hour)}); l.due() {
+			t.Error("a session without end is renewed")
+		}
+	}
+}
+
+func TestTheShortcutIsClosedWhileALoginIsDue(t *testing.T) {
+	client, _ := tcpPair(t)
+	c := connOn(t, client)
+	c.login.begin(link.Session{Start: time.Now().Add(-time.Hour), Lifetime: time.Minute})
+	if r := requestOf(1); c.claimShortcut(r) {
+		c.takeShortcut(r)
+		t.Error("a request went out in a session that has ended")
+	}
+}

@@ -1,0 +1,69 @@
+package sender
+
+import (
+	"context"
+	"sync"
+
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/link"
+)
+
+// rebuffs are the connections that brokers ended without a word, before any had
+// ever answered this sender. The settings for TLS or the login may then be wrong,
+// and only a probe can tell. What it finds changes the errors, never the attempts.
+type rebuffs struct {
+	mu        sync.Mutex
+	byAddress map[string]rebuff
+	over      bool
+}
+
+// A rebuff is a series that ended at the same stage.
+type rebuff struct {
+	stage     link.Stage
+	err       error
+	count     int
+	nextProbe int // the count at which one is due
+	denial    *dispatch.Denial
+}
+
+// note counts a rebuff, and returns its explanation if there is one yet.
+func (rs *rebuffs) note(address string, stage link.Stage, err error) *dispatch.Denial {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.over {
+		return nil
+	}
+	r := rs.byAddress[address]
+	if r.stage != stage {
+		r = rebuff{stage: stage}
+	}
+	r.count, r.err = r.count+1, err
+	if rs.byAddress == nil {
+		rs.byAddress = make(map[string]rebuff)
+	}
+	rs.byAddress[address] = r
+	return r.denial
+}
+
+// probe looks into an address's rebuffs, ever more rarely while it finds nothing.
+func (rs *rebuffs) probe(ctx context.Context, route link.Route) {
+	rs.mu.Lock()
+	r, ok := rs.byAddress[route.Address]
+	rs.mu.Unlock()
+	if !ok || r.denial != nil || r.count < r.nextProbe {
+		return
+	}
+	r.denial, r.nextProbe = route.Probe(ctx, r.stage, r.err), 4*r.count
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if !rs.over {
+		rs.byAddress[route.Address] = r
+	}
+}
+
+// end is for when a broker has answered, which proves the settings right.
+func (rs *rebuffs) end() {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.byAddress, rs.over = nil, true
+}
