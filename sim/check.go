@@ -9,8 +9,9 @@ import (
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/agenda"
 	"github.com/weir/weir/internal/contract"
+	"github.com/weir/weir/internal/sim/driver"
+	"github.com/weir/weir/internal/sim/model"
 	"github.com/weir/weir/sender"
-	"github.com/weir/weir/sim/internal/model"
 	"github.com/weir/weir/wire"
 )
 
@@ -21,6 +22,7 @@ type checker struct {
 	batching    accumulator.Config
 	maxInFlight int
 	ledger      contract.Ledger
+	reader      reader
 	violation   error // the first that the ledger cannot see
 
 	open     int        // records that are accepted and have no result
@@ -40,12 +42,19 @@ type accepted struct {
 	at     time.Duration
 }
 
-func newChecker(r *run, batching accumulator.Config, sending *sender.Protocol) *checker {
-	c := &checker{run: r, batching: batching, maxInFlight: sending.MaxInFlight}
+// hooks returns those by which the checker watches a producer. It must then be told to watch.
+func (c *checker) hooks() driver.Hooks {
+	return driver.Hooks{
+		Observe: c.observe, Sending: c.request, Released: c.intact,
+		Appended: c.admission, Stepped: c.memory, Retrying: c.stillWaiting,
+	}
+}
+
+func (c *checker) watch(batching accumulator.Config, sending *sender.Protocol) {
+	c.batching, c.maxInFlight = batching, sending.MaxInFlight
 	c.ledger.Rules = contract.Rules{
 		Idempotent: sending.Idempotence, Unacknowledged: sending.Acks == wire.AcksNone, Within: batching.DeliveryTimeout,
 	}
-	return c
 }
 
 func (c *checker) violate(format string, args ...any) {
@@ -58,7 +67,7 @@ func (c *checker) offer(stream int32, due time.Duration) uint64 {
 	report := c.run.report
 	report.Records = append(report.Records, Outcome{Offered: due, Stream: stream, Partition: accumulator.Unassigned, Offset: -1})
 	c.settled = append(c.settled, false)
-	return c.ledger.Offer(stream, c.run.producer.uptime())
+	return c.ledger.Offer(stream, c.run.producer.Uptime())
 }
 
 func (c *checker) admitted(number uint64, refusal error) {
@@ -68,14 +77,14 @@ func (c *checker) admitted(number uint64, refusal error) {
 		c.ledger.Refuse(number)
 		return
 	}
-	now := c.run.producer.uptime()
+	now := c.run.producer.Uptime()
 	c.open++
 	c.accepted = append(c.accepted, accepted{number, now})
 	c.ledger.Accept(number, now)
 }
 
 func (c *checker) result(result accumulator.Result) {
-	c.ledger.Result(result.Tag, c.run.producer.uptime(), result)
+	c.ledger.Result(result.Tag, c.run.producer.Uptime(), result)
 	report := c.run.report
 	if result.Tag >= uint64(len(c.settled)) || c.settled[result.Tag] {
 		return
@@ -117,7 +126,7 @@ func (c *checker) recordHadItsTime(number uint64, o *Outcome) {
 
 // overdue reports whether a record is stuck past its deadline, so that the run must end.
 func (c *checker) overdue() bool {
-	return len(c.accepted) > 0 && c.run.producer.uptime()-c.accepted[0].at > c.batching.DeliveryTimeout
+	return len(c.accepted) > 0 && c.run.producer.Uptime()-c.accepted[0].at > c.batching.DeliveryTimeout
 }
 
 // beginFlush returns how many records a flush must wait for.
@@ -181,13 +190,13 @@ func (c *checker) memory(held int) {
 	if held > 0 {
 		c.emptySince = agenda.Never
 	} else {
-		c.liveBatches, c.repacked, c.emptySince = 0, false, min(c.emptySince, c.run.producer.uptime())
+		c.liveBatches, c.repacked, c.emptySince = 0, false, min(c.emptySince, c.run.producer.Uptime())
 	}
 }
 
 // stillWaiting checks that no caller has slept through an empty buffer.
 func (c *checker) stillWaiting() {
-	if c.emptySince < c.run.producer.uptime() {
+	if c.emptySince < c.run.producer.Uptime() {
 		c.violate("a caller still waits for memory, though the buffer is empty")
 	}
 }
@@ -198,14 +207,18 @@ func (c *checker) drained(held int) {
 	}
 }
 
-// request checks one that is being sent, as the nth in flight on its connection.
-func (c *checker) request(message *wire.ProduceRequest, n int) {
+// request checks one that is being sent, as the nth in flight on its connection,
+// and lists its records.
+func (c *checker) request(message *wire.ProduceRequest, decoded *model.Produce, n int) {
 	if n > c.maxInFlight {
 		c.violate("a connection has %d requests in flight", n)
 	}
 	size := 0
 	for i := range message.Batches {
-		size += message.Batches[i].Batch.Size()
+		from, to := message.Batches[i].Batch, &decoded.Batches[i]
+		to.Records, to.Keyless = c.reader.read(from)
+		to.Count = len(to.Records)
+		size += from.Size()
 	}
 	if size > c.batching.MaxRequestSize {
 		c.violate("a request has %d bytes of batches", size)
@@ -215,7 +228,7 @@ func (c *checker) request(message *wire.ProduceRequest, n int) {
 // intact checks that a request's batches still hold what was sent.
 func (c *checker) intact(message *wire.ProduceRequest, sent *model.Produce) {
 	for i := range message.Batches {
-		if numbers, _ := c.run.producer.encoder.read(message.Batches[i].Batch); !slices.Equal(numbers, sent.Batches[i].Records) {
+		if numbers, _ := c.reader.read(message.Batches[i].Batch); !slices.Equal(numbers, sent.Batches[i].Records) {
 			c.violate("the batch that starts with record %d was freed or changed while a connection could read it", sent.Batches[i].Records[0])
 		}
 	}

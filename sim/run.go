@@ -7,16 +7,14 @@ import (
 	"time"
 
 	"github.com/weir/weir/fault"
-	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/internal/sim/driver"
+	"github.com/weir/weir/internal/sim/model"
 	"github.com/weir/weir/wire"
 )
 
 // ErrContract means that the producer broke one of its promises. That is a bug
 // in weir, unless a fault made a broker lie, as DUPLICATE_SEQUENCE_NUMBER does.
 var ErrContract = errors.New("the delivery contract was broken")
-
-// epoch is the date at which every run starts.
-var epoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Run plays a scenario until every record has its outcome. With [ErrContract] it
 // returns the report as well; any other error is about the scenario itself.
@@ -43,7 +41,7 @@ func Run(s Scenario) (*Report, error) {
 type run struct {
 	clock    model.Clock
 	cluster  *model.Cluster
-	producer *producer
+	producer *driver.Producer
 	check    *checker
 	report   *Report
 
@@ -66,9 +64,12 @@ func newRun(s *Scenario) (*run, error) {
 		RequestTime: c.RequestTime, ServiceRate: c.ServiceRate, MetadataLag: c.MetadataLag,
 		ProduceVersion: int16(cmp.Or(c.ProduceVersion, wire.MaxProduceVersion)),
 	}, s.Seed)
-	if r.producer, err = newProducer(r, s.Seed); err != nil {
+	r.check = &checker{run: r}
+	if r.producer, err = driver.New(&r.clock, r.cluster, &cfg, s.Seed, r.check.hooks()); err != nil {
 		return nil, err
 	}
+	_, sending, _ := cfg.Parts() // they are valid
+	r.check.watch(r.producer.Accumulator.Config(), &sending.Protocol)
 	r.schedule(s)
 	for i := range s.Traffic {
 		r.steps += stepsPerRecord * s.Traffic[i].Count
@@ -89,7 +90,7 @@ func (r *run) schedule(s *Scenario) {
 	for _, f := range s.Faults {
 		r.unlessEnded(f.At, func() {
 			if f.Fault.Kind == fault.KindPause {
-				r.producer.pause(f.Fault.Delay)
+				r.producer.Pause(f.Fault.Delay)
 			}
 			r.cluster.Inject(f.Fault)
 		})
@@ -116,7 +117,7 @@ func (r *run) play() error {
 			return fmt.Errorf("the run is over its limit of work after %v of virtual time: shorten the timeouts, or lengthen the backoffs", r.clock.Now())
 		}
 	}
-	r.ended, r.report.Duration, r.report.Stats = true, r.clock.Now(), r.producer.stats()
+	r.ended, r.report.Duration, r.report.Stats = true, r.clock.Now(), r.producer.Stats()
 	return nil
 }
 
@@ -124,11 +125,11 @@ func (r *run) play() error {
 // requests, and lets those arrive.
 func (r *run) windDown() {
 	r.cluster.Inject(fault.Heal())
-	for r.producer.acc.BufferedBytes() > 0 && r.steps > 0 && r.clock.Step(4*maxTime) {
+	for r.producer.Accumulator.BufferedBytes() > 0 && r.steps > 0 && r.clock.Step(4*maxTime) {
 		r.steps--
 	}
-	r.check.drained(r.producer.acc.BufferedBytes())
-	r.producer.stop()
+	r.check.drained(r.producer.Accumulator.BufferedBytes())
+	r.producer.Stop()
 	for r.clock.Step(8 * maxTime) {
 		r.steps--
 	}

@@ -11,7 +11,8 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/internal/sim/driver"
+	"github.com/weir/weir/internal/sim/model"
 	"github.com/weir/weir/wire"
 )
 
@@ -187,7 +188,7 @@ func (t *Topic) partitions() int { return max(t.Partitions, 1) }
 
 // checkTopicName asks the producer's own rule.
 func checkTopicName(name string) error {
-	acc, err := accumulator.New(accumulator.DefaultConfig(), epoch)
+	acc, err := accumulator.New(accumulator.DefaultConfig(), driver.Epoch)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ type offer struct {
 func (l *log) expect(t *testing.T, fromZero bool, offers ...offer) {
 	t.Helper()
 	for _, o := range offers {
-		offset, err := l.append(&Batch{Sequence: wire.Sequence{ProducerID: 1, Epoch: o.epoch, Base: o.base}, Records: []uint64{0, 0}}, fromZero)
+		offset, err := l.append(&Batch{Sequence: wire.Sequence{ProducerID: 1, Epoch: o.epoch, Base: o.base}, Count: 2, Records: []uint64{0, 0}}, fromZero)
 		if offset != o.offset || err != o.err {
 			t.Fatalf("epoch %d, sequence %d: got %d, %v; want %d, %v", o.epoch, o.base, offset, err, o.offset, o.err)
 		}

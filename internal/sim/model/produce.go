@@ -31,7 +31,8 @@ type Batch struct {
 	Partition int32
 	Sequence  wire.Sequence
 	Size      int      // on the wire
-	Records   []uint64 // their numbers
+	Count     int      // of records
+	Records   []uint64 // their numbers, if the log is to keep them
 	Keyless   []int32  // the places of those without a key
 }
 
@@ -57,7 +58,7 @@ func (c *Conn) produce(req *Produce) {
 	for i := range req.Batches {
 		answers[i] = cluster.store(b, req, &req.Batches[i])
 	}
-	service := cluster.cfg.RequestTime + transferTime(req.Size, cluster.cfg.ServiceRate)
+	service := cluster.cfg.RequestTime + time.Duration(len(req.Batches))*cluster.cfg.BatchTime + TransferTime(req.Size, cluster.cfg.ServiceRate)
 	if slow := b.suffers(fault.KindSlow); slow != nil {
 		service += slow.Delay
 	}
@@ -78,7 +79,7 @@ func (c *Conn) produce(req *Produce) {
 
 func (c *Conn) respond(req *Produce, resp *kmsg.ProduceResponse) {
 	if req.Acks != wire.AcksNone {
-		c.reply(resp)
+		c.reply(resp, c.cluster.cfg.CommitTime)
 		return
 	}
 	// Closing the connection is all that a broker can say.
@@ -101,7 +102,7 @@ func (b *broker) charge(now time.Duration, bytes int) time.Duration {
 		b.paidUntil = now - quotaBurst
 		return 0
 	}
-	b.paidUntil = max(b.paidUntil, now-quotaBurst) + transferTime(bytes, quota.BytesPerSecond)
+	b.paidUntil = max(b.paidUntil, now-quotaBurst) + TransferTime(bytes, quota.BytesPerSecond)
 	return max(b.paidUntil-now, 0).Truncate(time.Millisecond)
 }
 

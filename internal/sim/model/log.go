@@ -12,6 +12,7 @@ import (
 // A log holds one partition's records, and what it knows of their producers.
 // Replicas share it, so a new leader knows all that the old one did.
 type log struct {
+	end       int64 // the next offset
 	records   []uint64
 	producers []*producer
 
@@ -38,12 +39,12 @@ type stored struct {
 // append stores a batch unless its sequence forbids it, and returns its offset.
 // If fromZero is set, an unknown producer must start at 0, as before KIP-360.
 func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
-	offset := int64(len(l.records))
+	offset := l.end
 	if b.Sequence.ProducerID < 0 {
-		l.records = append(l.records, b.Records...)
+		l.end, l.records = l.end+int64(b.Count), append(l.records, b.Records...)
 		return offset, nil
 	}
-	batch := stored{first: b.Sequence.Base, offset: offset, count: len(b.Records)}
+	batch := stored{first: b.Sequence.Base, offset: offset, count: b.Count}
 	batch.last = plus(batch.first, batch.count-1)
 	p := l.producer(b.Sequence.ProducerID)
 	stateless := p == nil
@@ -74,7 +75,7 @@ func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
 	}
 	p.epoch = b.Sequence.Epoch
 	p.window = append(p.window[max(len(p.window)+1-windowSize, 0):], batch)
-	l.records = append(l.records, b.Records...)
+	l.end, l.records = l.end+int64(b.Count), append(l.records, b.Records...)
 	return offset, nil
 }
 

@@ -1,4 +1,4 @@
-package sim
+package driver
 
 import (
 	"slices"
@@ -7,13 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/dispatch"
-	"github.com/weir/weir/sim/internal/model"
+	"github.com/weir/weir/internal/sim/model"
 	"github.com/weir/weir/wire"
 )
 
 // A conn is the producer's end of a connection. It is a [model.Client].
 type conn struct {
-	producer *producer
+	producer *Producer
 	handle   *dispatch.Conn
 	link     *model.Conn
 	sent     []sent // oldest first
@@ -36,15 +36,17 @@ func (c *conn) send(r *dispatch.Request) {
 	}
 	decoded := p.encoder.transcribe(message)
 	c.sent = append(c.sent, sent{message, decoded})
-	p.run.check.request(message, len(c.sent))
+	if p.hooks.Sending != nil {
+		p.hooks.Sending(message, decoded, len(c.sent))
+	}
 	p.requests++
 	p.wireBytes += int64(decoded.Size)
 	written := c.link.Send(decoded, decoded.Size)
 	if !r.ExpectsResponse() {
-		p.run.clock.At(written, func() {
+		p.clock.At(written, func() {
 			c.report(func(now time.Duration) {
 				c.release(1)
-				p.dispatcher.Written(now, c.handle)
+				p.Dispatcher.Written(now, c.handle)
 			})
 		})
 	}
@@ -52,9 +54,9 @@ func (c *conn) send(r *dispatch.Request) {
 
 // report tells the dispatcher of something, unless it has heard of the connection's end.
 func (c *conn) report(event func(now time.Duration)) {
-	c.producer.do(func() {
+	c.producer.Do(func() {
 		if !c.ended {
-			event(c.producer.now())
+			event(c.producer.Now())
 			c.producer.step()
 		}
 	})
@@ -63,25 +65,25 @@ func (c *conn) report(event func(now time.Duration)) {
 // release ends the time for which the oldest requests' batches must stay intact.
 func (c *conn) release(n int) {
 	for _, s := range c.sent[:n] {
-		if s.message != nil {
-			c.producer.run.check.intact(s.message, s.decoded)
+		if released := c.producer.hooks.Released; s.message != nil && released != nil {
+			released(s.message, s.decoded)
 		}
 	}
 	c.sent = slices.Delete(c.sent, 0, n)
 }
 
 func (c *conn) Dialed() {
-	c.report(func(now time.Duration) { c.producer.dispatcher.Dialed(now, c.handle) })
+	c.report(func(now time.Duration) { c.producer.Dispatcher.Dialed(now, c.handle) })
 }
 
 func (c *conn) Received(resp kmsg.Response) {
 	c.report(func(now time.Duration) {
 		if versions, ok := resp.(*kmsg.ApiVersionsResponse); ok {
-			c.producer.dispatcher.Connected(now, c.handle, versions.ApiKeys)
+			c.producer.Dispatcher.Connected(now, c.handle, versions.ApiKeys)
 			return
 		}
 		c.release(1)
-		c.producer.dispatcher.Answered(now, c.handle, resp)
+		c.producer.Dispatcher.Answered(now, c.handle, resp)
 	})
 }
 
@@ -93,6 +95,6 @@ func (c *conn) end(err error) {
 		c.link.Close()
 		c.release(len(c.sent))
 		delete(c.producer.conns, c.handle)
-		c.producer.dispatcher.Closed(now, c.handle, err)
+		c.producer.Dispatcher.Closed(now, c.handle, err)
 	})
 }

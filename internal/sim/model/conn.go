@@ -70,7 +70,7 @@ func (c *Cluster) Dial(address string, client Client) *Conn {
 // Send writes a request of this many bytes, and returns when the last has left.
 func (c *Conn) Send(r Request, size int) (written time.Duration) {
 	clock := c.cluster.clock
-	written = max(c.sentUntil, clock.Now()) + transferTime(size, c.cluster.cfg.Bandwidth)
+	written = max(c.sentUntil, clock.Now()) + TransferTime(size, c.cluster.cfg.Bandwidth)
 	c.sentUntil, c.arrivalsUntil = written, max(c.arrivalsUntil, written+c.cluster.oneWay())
 	c.inTransit++
 	clock.At(c.arrivalsUntil, func() {
@@ -112,8 +112,12 @@ func (c *Conn) tell(news func()) {
 	})
 }
 
-func (c *Conn) reply(resp kmsg.Response) {
+// reply answers after a delay, which does not keep the broker from the next request.
+func (c *Conn) reply(resp kmsg.Response, delay time.Duration) {
 	if c.answers && c.passes() {
+		if delay > 0 {
+			c.repliesUntil = max(c.repliesUntil, c.cluster.clock.Now()+delay+c.cluster.oneWay())
+		}
 		c.tell(func() { c.client.Received(resp) })
 	}
 }
@@ -146,7 +150,7 @@ func (c *Conn) serve() {
 			c.receiveProduce(produce)
 		} else {
 			resp := c.cluster.answer(c.broker, r)
-			c.occupy(c.cluster.cfg.RequestTime, func() { c.reply(resp) })
+			c.occupy(c.cluster.cfg.RequestTime, func() { c.reply(resp, 0) })
 		}
 	}
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/weir/weir/fault"
 )
 
-// Config describes the brokers and the network. sim.Cluster documents the fields.
+// Config describes the brokers and the network. sim.Cluster and bench.Link document the fields.
 type Config struct {
 	Brokers                int
 	RoundTrip, Jitter      time.Duration
-	RequestTime            time.Duration
+	RequestTime, BatchTime time.Duration
+	CommitTime             time.Duration
 	Bandwidth, ServiceRate int
 	MetadataLag            time.Duration
 	ProduceVersion         int16
@@ -72,8 +73,8 @@ func host(broker int32) string { return fmt.Sprintf("broker-%d", broker) }
 // a run can bound its cost.
 func (c *Cluster) Work() int { return c.work }
 
-// transferTime is how long these bytes take at a rate, where 0 is no limit.
-func transferTime(bytes, perSecond int) time.Duration {
+// TransferTime is how long these bytes take at a rate, where 0 is no limit.
+func TransferTime(bytes, perSecond int) time.Duration {
 	if perSecond == 0 {
 		return 0
 	}

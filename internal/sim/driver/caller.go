@@ -1,0 +1,93 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/sim/model"
+)
+
+// A Caller plays the part of a goroutine that calls Produce. Where that would
+// wait, it returns, and an event resumes it.
+type Caller struct {
+	// Record is the one to produce. It must stay as it is while the caller waits.
+	Record  accumulator.Record
+	Options accumulator.AppendOptions
+	// Try makes it TryProduce.
+	Try bool
+	// Waited is the time for which it has waited for memory, in all.
+	Waited time.Duration
+
+	producer  *Producer
+	waiter    accumulator.Waiter
+	blocked   bool
+	blockedAt time.Duration
+	timeout   model.Timer
+}
+
+// NewCaller returns a caller. After a wait, retry must call [Caller.Produce] again.
+func (p *Producer) NewCaller(retry func()) *Caller {
+	c := &Caller{producer: p}
+	wake := func() {
+		if !c.blocked {
+			return
+		}
+		if p.hooks.Retrying != nil {
+			p.hooks.Retrying()
+		}
+		retry()
+	}
+	c.waiter.Wake = func() { p.DoAt(p.Now(), wake) }
+	c.timeout.Run = func() { p.Do(wake) }
+	return c
+}
+
+// Blocked reports whether the caller is waiting for memory.
+func (c *Caller) Blocked() bool { return c.blocked }
+
+// Produce makes or repeats the call. Unless the caller is then Blocked, the call has
+// returned with this error. Either way, [Producer.Wake] must follow.
+func (c *Caller) Produce() error {
+	const longest = 100 * 365 * 24 * time.Hour // so that sums cannot overflow
+	p := c.producer
+	err := c.append()
+	if errors.Is(err, accumulator.ErrBufferFull) && !c.blocked && !c.Try && p.maxBlock > 0 {
+		c.blocked, c.blockedAt = true, p.Now()
+		p.clock.Set(&c.timeout, p.Now()+min(p.maxBlock, longest))
+		err = c.append()
+	}
+	if !c.blocked {
+		return err
+	}
+	if errors.Is(err, accumulator.ErrBufferFull) {
+		if p.Now()-c.blockedAt < p.maxBlock {
+			return nil
+		}
+		err = fmt.Errorf("%w: no room came within max.block.ms, which is %v", err, p.maxBlock)
+	}
+	c.blocked, c.Waited = false, c.Waited+p.Now()-c.blockedAt
+	p.clock.Set(&c.timeout, agenda.Never)
+	p.Accumulator.EndWait(&c.waiter)
+	return err
+}
+
+func (c *Caller) append() error {
+	p, opts := c.producer, c.Options
+	now := p.Now()
+	timestamp := Epoch.UnixMilli() + now.Milliseconds()
+	if !opts.Sync && p.Dispatcher.TryAppend(now, timestamp, &c.Record, opts.Done) {
+		return nil
+	}
+	if c.blocked {
+		opts.Waiter = &c.waiter
+	}
+	before := p.Accumulator.BufferedBytes()
+	err := p.Dispatcher.Append(now, timestamp, &c.Record, opts)
+	if p.hooks.Appended != nil {
+		p.hooks.Appended(before, p.Accumulator.BufferedBytes())
+	}
+	return err
+}

@@ -1,0 +1,40 @@
+package driver
+
+import (
+	"github.com/weir/weir/internal/sim/model"
+	"github.com/weir/weir/wire"
+)
+
+// An encoder stands for the producer's writer and the broker's decoder together.
+type encoder struct {
+	compressor *wire.Compressor // nil without compression
+	maxSize    int              // of a batch
+	scratch    []byte
+}
+
+// Bytes that a request has beside its batches, and that each batch brings.
+const requestFraming, batchFraming = 48, 8
+
+func (e *encoder) transcribe(message *wire.ProduceRequest) *model.Produce {
+	req := &model.Produce{Version: message.Version, Acks: message.Acks, Size: requestFraming}
+	req.Batches = make([]model.Batch, len(message.Batches))
+	for i := range message.Batches {
+		from, to := &message.Batches[i], &req.Batches[i]
+		*to = model.Batch{
+			Topic: from.Topic, TopicID: from.TopicID, Partition: from.Partition, Sequence: from.Sequence,
+			Size: e.size(from.Batch), Count: from.Batch.Len(),
+		}
+		req.Size += batchFraming + to.Size
+	}
+	return req
+}
+
+func (e *encoder) size(batch *wire.Batch) int {
+	if e.compressor != nil {
+		e.scratch = e.compressor.Compress(e.scratch[:0], batch)
+		if size := wire.BatchOverhead + len(e.scratch); size <= e.maxSize {
+			return size
+		}
+	}
+	return batch.Size()
+}

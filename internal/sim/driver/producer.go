@@ -1,0 +1,163 @@
+// Package driver runs a producer's accumulator and dispatcher over modelled
+// connections, as package sender does over real ones. Its own work takes no time.
+//
+// Package sim watches it to check the contract, and package bench to time it.
+package driver
+
+import (
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/sim/model"
+	"github.com/weir/weir/wire"
+)
+
+// Epoch is the date at which every run starts.
+var Epoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Hooks tell of what a producer does. Any may be nil.
+type Hooks struct {
+	// Observe is [accumulator.Config.Observe].
+	Observe func(accumulator.Event)
+	// Sending has a request that becomes the nth in flight on its connection. It may
+	// list the records of decoded's batches, for the brokers to store.
+	Sending func(message *wire.ProduceRequest, decoded *model.Produce, n int)
+	// Released has the same request once a real writer could no longer be reading it.
+	Released func(message *wire.ProduceRequest, decoded *model.Produce)
+	// Appended has the memory in use before and after an append that may have taken some.
+	Appended func(before, after int)
+	// Stepped has the memory in use after each step of the dispatcher.
+	Stepped func(held int)
+	// Retrying tells that a caller which waited for memory tries again.
+	Retrying func()
+}
+
+// A Producer is a [weir.Producer] in virtual time. A [Caller] gives it records.
+type Producer struct {
+	Accumulator *accumulator.Accumulator
+	Dispatcher  *dispatch.Dispatcher
+
+	clock    *model.Clock
+	cluster  *model.Cluster
+	hooks    Hooks
+	maxBlock time.Duration
+	encoder  encoder
+	conns    map[*dispatch.Conn]*conn
+	timer    model.Timer
+
+	pausedUntil time.Duration
+	pausedFor   time.Duration // in all, up to pausedUntil
+	backlog     []func()      // what came during the pause
+
+	requests, wireBytes int64
+}
+
+// New returns a producer for a cluster that runs on this clock.
+func New(clock *model.Clock, cluster *model.Cluster, cfg *weir.Config, seed uint64, hooks Hooks) (*Producer, error) {
+	batching, sending, err := cfg.Parts()
+	if err != nil {
+		return nil, err
+	}
+	p := &Producer{clock: clock, cluster: cluster, hooks: hooks, maxBlock: cfg.MaxBlock, conns: make(map[*dispatch.Conn]*conn)}
+	batching.Observe = hooks.Observe
+	if p.Accumulator, err = accumulator.New(batching, Epoch); err != nil {
+		return nil, err
+	}
+	if p.Dispatcher, err = dispatch.New(p.Accumulator, dispatch.Config(sending.Protocol), seed); err != nil {
+		return nil, err
+	}
+	if sending.Compression != wire.None {
+		if p.encoder.compressor, err = wire.NewCompressor(sending.Compression, sending.CompressionLevel); err != nil {
+			return nil, err
+		}
+	}
+	p.encoder.maxSize = p.Accumulator.Config().MaxRequestSize
+	p.timer.Run = func() { p.Do(p.step) }
+	return p, nil
+}
+
+// Now returns the time.
+func (p *Producer) Now() time.Duration { return p.clock.Now() }
+
+// Do runs something in the producer's process: now, or when that is unfrozen.
+func (p *Producer) Do(task func()) {
+	if p.Now() < p.pausedUntil || len(p.backlog) > 0 {
+		p.backlog = append(p.backlog, task)
+	} else {
+		task()
+	}
+}
+
+// DoAt is Do at a later event. It is also how to get out from under a lock.
+func (p *Producer) DoAt(at time.Duration, task func()) { p.clock.At(at, func() { p.Do(task) }) }
+
+// Pause freezes the producer's process.
+func (p *Producer) Pause(duration time.Duration) {
+	until := max(p.pausedUntil, p.Now()+duration)
+	p.pausedFor += until - max(p.pausedUntil, p.Now())
+	p.pausedUntil = until
+	p.clock.At(until, func() {
+		if p.Now() < p.pausedUntil {
+			return
+		}
+		backlog := p.backlog
+		p.backlog = nil
+		for _, task := range backlog {
+			task()
+		}
+	})
+}
+
+// Uptime returns the time for which the process has been running.
+func (p *Producer) Uptime() time.Duration { return max(p.Now(), p.pausedUntil) - p.pausedFor }
+
+// Wake steps the dispatcher if the accumulator has news. Call it after an append or a flush.
+func (p *Producer) Wake() {
+	if p.Accumulator.Changed() {
+		p.step()
+	}
+}
+
+func (p *Producer) step() {
+	actions, wake := p.Dispatcher.Step(p.Now())
+	p.clock.Set(&p.timer, wake)
+	for _, action := range actions {
+		switch c := p.conns[action.Conn]; action.Kind {
+		case dispatch.Dial:
+			c = &conn{producer: p, handle: action.Conn}
+			c.link = p.cluster.Dial(action.Conn.Address, c)
+			p.conns[action.Conn] = c
+		case dispatch.Send:
+			c.send(action.Request)
+		case dispatch.HangUp:
+			c.link.Close()
+			p.DoAt(p.Now(), func() { c.end(nil) })
+		case dispatch.ReportExpiry, dispatch.ReportTrouble:
+		}
+	}
+	if p.hooks.Stepped != nil {
+		p.hooks.Stepped(p.Accumulator.BufferedBytes())
+	}
+	for p.Accumulator.HasResults() && p.Accumulator.Deliver() {
+		p.Wake() // freeing memory can make batches ready
+	}
+}
+
+// Stop fails every record that has no outcome, and hangs up.
+func (p *Producer) Stop() {
+	p.Do(func() {
+		p.Dispatcher.Stop(p.Now())
+		p.step()
+	})
+}
+
+// Stats is [weir.Producer.Stats].
+func (p *Producer) Stats() weir.Stats {
+	a := p.Accumulator.Stats()
+	return weir.Stats{
+		Delivered: a.Delivered, Failed: a.Failed, Batches: a.Batches, BatchBytes: a.BatchBytes, Reasons: a.Reasons,
+		Retries: a.Retries, Requests: p.requests, WireBytes: p.wireBytes, BufferedBytes: a.BufferedBytes,
+	}
+}
