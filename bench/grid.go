@@ -13,7 +13,8 @@ import (
 // lingers, both are those of [DefaultGrid].
 type Grid struct {
 	// Strategies has nil for "fixed", as [accumulator.ParseStrategy] gives it. The
-	// results call a strategy by its String method, or else by its type.
+	// results call a strategy by its String method, or else by its type. The simulator
+	// plays several runs at once, so a strategy should keep no state.
 	Strategies []accumulator.Strategy
 	// Lingers multiply the fixed strategy alone. If there are lingers and no
 	// strategies, that is the one.

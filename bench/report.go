@@ -9,7 +9,7 @@ import (
 // A Report is what [Run] measured. It is plain data.
 type Report struct {
 	// These are the plan's, with the defaults filled in. The workload has lost its
-	// Payloads and Arrivals. On a real cluster, Link and Workload.Partitions are zero.
+	// Payloads and Arrivals. On a real cluster, Link is zero and Workload.Partitions is the topic's.
 	Place    Place
 	Workload Workload
 	Link     Link

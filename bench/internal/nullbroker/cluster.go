@@ -27,6 +27,9 @@ type Config struct {
 	// Delay holds back each Produce response while later requests are read,
 	// as a network would, so pipelining can hide it.
 	Delay time.Duration
+	// NewLink, if not nil, is called for each connection. The function that it returns
+	// is told of each Produce request as it is read, and gives a further delay.
+	NewLink func() func(size, batches int) time.Duration `json:"-"`
 
 	// Listen defaults to net.Listen. It is asked for a free port on loopback.
 	Listen func(network, address string) (net.Listener, error) `json:"-"`
@@ -42,6 +45,7 @@ type Counts struct {
 // Cluster is a running set of brokers.
 type Cluster struct {
 	delay       time.Duration
+	newLink     func() func(size, batches int) time.Duration
 	listeners   []net.Listener // by node ID
 	topics      []*topic
 	byName      map[string]*topic
@@ -76,10 +80,11 @@ func Start(cfg Config) (*Cluster, error) {
 		cfg.Listen = net.Listen
 	}
 	c := &Cluster{
-		delay:  cfg.Delay,
-		byName: map[string]*topic{},
-		byID:   map[[16]byte]*topic{},
-		conns:  map[net.Conn]struct{}{},
+		delay:   cfg.Delay,
+		newLink: cfg.NewLink,
+		byName:  map[string]*topic{},
+		byID:    map[[16]byte]*topic{},
+		conns:   map[net.Conn]struct{}{},
 	}
 	for i, name := range cfg.Topics {
 		t := &topic{name: name, ends: make([]atomic.Int64, cfg.Partitions)}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/bench/internal/alarm"
 )
 
 const (
@@ -29,7 +31,11 @@ type reply struct {
 func (c *Cluster) serve(nc net.Conn, node int) {
 	defer func() { _ = nc.Close() }()
 	var delayed chan reply
-	if c.delay > 0 {
+	link := func(int, int) time.Duration { return 0 }
+	if c.newLink != nil {
+		link = c.newLink()
+	}
+	if c.delay > 0 || c.newLink != nil {
 		delayed = make(chan reply, maxDelayed)
 		defer close(delayed)
 		c.running.Go(func() { writeWhenDue(nc, delayed) })
@@ -38,9 +44,9 @@ func (c *Cluster) serve(nc net.Conn, node int) {
 	var out []byte
 	for in.next() {
 		out = kbin.AppendInt32(append(out[:0], 0, 0, 0, 0), in.correlationID)
-		answer := true
+		answer, got := true, Counts{}
 		if in.key == kmsg.Produce {
-			out, answer = c.produce(in, node, out)
+			out, got, answer = c.produce(in, node, out)
 		} else {
 			out = c.control(in, out)
 		}
@@ -53,7 +59,7 @@ func (c *Cluster) serve(nc net.Conn, node int) {
 		case delayed == nil:
 			_, in.err = nc.Write(out)
 		case in.key == kmsg.Produce:
-			delayed <- reply{bytes.Clone(out), time.Now().Add(c.delay)}
+			delayed <- reply{bytes.Clone(out), time.Now().Add(c.delay + link(int(got.WireBytes), int(got.Batches)))}
 		default:
 			delayed <- reply{frame: bytes.Clone(out)}
 		}
@@ -64,8 +70,10 @@ func (c *Cluster) serve(nc net.Conn, node int) {
 }
 
 func writeWhenDue(nc net.Conn, replies <-chan reply) {
+	clock := alarm.New()
+	defer clock.Close()
 	for r := range replies {
-		time.Sleep(time.Until(r.due))
+		clock.SleepUntil(r.due)
 		_, _ = nc.Write(r.frame) // a broken connection ends the reader too
 	}
 }

@@ -20,7 +20,7 @@ const (
 
 // produce counts a Produce request and appends the response to out, field for
 // field as it reads. With acks=0 the response is not to be sent.
-func (c *Cluster) produce(in *request, node int, out []byte) (_ []byte, answer bool) {
+func (c *Cluster) produce(in *request, node int, out []byte) (_ []byte, got Counts, answer bool) {
 	if in.version < minProduce || in.version > maxProduce {
 		in.refuse("only v%d to v%d are served", minProduce, maxProduce)
 	}
@@ -30,7 +30,7 @@ func (c *Cluster) produce(in *request, node int, out []byte) (_ []byte, answer b
 	acks := in.int16()
 	in.skip(4) // timeout
 
-	got := Counts{Requests: 1, WireBytes: int64(in.size)}
+	got = Counts{Requests: 1, WireBytes: int64(in.size)}
 	topics := in.length()
 	out = in.appendLength(out, topics)
 	for ; topics > 0 && in.err == nil; topics-- {
@@ -57,7 +57,7 @@ func (c *Cluster) produce(in *request, node int, out []byte) (_ []byte, answer b
 	if in.err == nil {
 		c.count(got)
 	}
-	return out, acks != 0
+	return out, got, acks != 0
 }
 
 func (c *Cluster) refusal(t *topic, partition, node int) int16 {

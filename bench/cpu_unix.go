@@ -1,0 +1,15 @@
+//go:build unix
+
+package bench
+
+import (
+	"syscall"
+	"time"
+)
+
+// cpuTime returns the user and system time of this process, on all threads.
+func cpuTime() time.Duration {
+	var u syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only on a bad argument
+	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
+}

@@ -1,0 +1,24 @@
+package alarm
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// New returns a clock, which must be closed.
+func New() *Clock {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
+	if err != nil {
+		return new(Clock)
+	}
+	return &Clock{timer: os.NewFile(uintptr(fd), "timerfd"), fd: fd}
+}
+
+func (c *Clock) sleep(wait time.Duration) {
+	if unix.TimerfdSettime(c.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}, nil) == nil {
+		var expirations [8]byte
+		_, _ = c.timer.Read(expirations[:]) // SleepUntil makes up for a failure
+	}
+}

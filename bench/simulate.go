@@ -1,0 +1,155 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/sim/driver"
+	"github.com/weir/weir/internal/sim/model"
+	"github.com/weir/weir/wire"
+)
+
+// A simulation is one run in virtual time. One caller produces all its records.
+type simulation struct {
+	clock    model.Clock
+	producer *driver.Producer
+	caller   *driver.Caller
+	traffic  *traffic
+	meter    *meter
+
+	start   time.Duration   // of the run, after the warm-up
+	due     []time.Duration // of the records that are known and not yet produced, from the start
+	nextDue model.Timer
+	open    int // records that are accepted and have no result
+	peak    int
+}
+
+func simulate(ctx context.Context, plan *Plan, cfg weir.Config, t *traffic) (*outcome, error) {
+	s, link := &simulation{traffic: t}, &plan.Link
+	cluster := model.New(&s.clock, model.Config{
+		Brokers: link.Brokers, RoundTrip: link.RoundTrip, Jitter: link.Jitter, Bandwidth: link.Bandwidth,
+		RequestTime: link.RequestTime, BatchTime: link.BatchTime, ServiceRate: link.ServiceRate, CommitTime: link.CommitTime,
+		ProduceVersion: wire.MaxProduceVersion,
+	}, t.seed)
+	cluster.SetTopic(model.Topic{Name: plan.Topic, Partitions: t.Partitions, MaxBatchBytes: cfg.MaxRequestSize})
+	cfg.Brokers = []string{model.Address(0)}
+	hooks := driver.Hooks{Appended: func(_, held int) { s.peak = max(s.peak, held) }}
+	var err error
+	if s.producer, err = driver.New(&s.clock, cluster, &cfg, t.seed, hooks); err != nil {
+		return nil, err
+	}
+	if err := s.warmUp(ctx, plan.Topic); err != nil {
+		return nil, err
+	}
+	s.begin(plan.Topic)
+	if err := s.playWhile(ctx, func() bool { return s.open > 0 || len(s.due) > 0 }); err != nil {
+		return nil, err
+	}
+	o := s.meter.finish(s.producer.Stats())
+	o.PeakBytes, o.Blocked = s.peak, s.caller.Waited
+	return o, nil
+}
+
+func (s *simulation) playWhile(ctx context.Context, busy func() bool) error {
+	const look = 1 << 12 // events between two looks at ctx
+	for events := 1; busy(); events++ {
+		if !s.clock.Step(longestLatency) {
+			return fmt.Errorf("%d record(s) still have no result after %v: shorten delivery.timeout.ms", s.open, longestLatency)
+		}
+		if events%look == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// warmUp is [warmUp] in virtual time.
+func (s *simulation) warmUp(ctx context.Context, topic string) error {
+	var failure error
+	caller := s.producer.NewCaller(nil)
+	caller.Try, caller.Options = true, accumulator.AppendOptions{Sync: true, Done: func(r weir.Result) {
+		s.open, failure = s.open-1, cmp.Or(failure, r.Err)
+	}}
+	for next := 0; next < s.traffic.Partitions && failure == nil; {
+		for ; next < s.traffic.Partitions; next++ {
+			caller.Record = primer(topic, next)
+			if err := caller.Produce(); err != nil && s.open == 0 {
+				return notWarm(err)
+			} else if err != nil {
+				break // the buffer is full
+			}
+			s.open++
+		}
+		s.producer.Wake()
+		if err := s.playWhile(ctx, func() bool { return s.open > 0 }); err != nil {
+			return err
+		}
+	}
+	return notWarm(failure)
+}
+
+func (s *simulation) now() time.Duration { return s.clock.Now() - s.start }
+
+func (s *simulation) begin(topic string) {
+	s.start, s.peak, s.meter = s.clock.Now(), 0, newMeter(s.traffic.Workload, s.producer.Stats())
+	s.caller = s.producer.NewCaller(s.produce)
+	s.caller.Record.Topic, s.caller.Options.Done = topic, s.settled
+	s.nextDue.Run = s.produce
+	s.due = make([]time.Duration, s.traffic.Callers)
+	s.plan()
+
+	var sampler model.Timer
+	sampler.Run = func() { s.clock.Set(&sampler, s.start+s.meter.sample(s.producer.Stats())) }
+	s.clock.Set(&sampler, s.start+s.meter.step)
+}
+
+// plan sets the timer for the next record.
+func (s *simulation) plan() {
+	if s.traffic.Shape != ShapeClosedLoop {
+		if at, ok := s.traffic.nextTime(); ok {
+			s.due = append(s.due, at)
+		}
+	}
+	at := agenda.Never
+	if len(s.due) > 0 {
+		at = s.start + s.due[0]
+	}
+	s.clock.Set(&s.nextDue, at)
+}
+
+// produce makes or repeats the call for the record that is due.
+func (s *simulation) produce() {
+	record := &s.caller.Record
+	if !s.caller.Blocked() {
+		s.traffic.draw(record)
+		record.Tag = uint64(s.due[0])
+	}
+	if err := s.caller.Produce(); !s.caller.Blocked() {
+		if s.meter.produced(record, err); err == nil {
+			s.open++
+		}
+		if len(s.due) == 1 {
+			s.due = s.due[:0] // keeps its memory
+		} else {
+			s.due = s.due[1:]
+		}
+		s.plan()
+	}
+	s.producer.Wake()
+}
+
+func (s *simulation) settled(result weir.Result) {
+	const turnaround = time.Microsecond // keeps time moving on a link that takes none
+	s.open--
+	s.meter.settled(s.now(), result)
+	if s.traffic.Shape == ShapeClosedLoop && s.now() < s.traffic.Duration {
+		if s.due = append(s.due, s.now()+turnaround); len(s.due) == 1 {
+			s.plan()
+		}
+	}
+}
