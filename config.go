@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/partition"
 	"github.com/weir/weir/sender"
 )
@@ -32,9 +33,11 @@ type Config struct {
 	TLS *tls.Config
 	// SASL, if not nil, logs in on every connection.
 	SASL sasl.Mechanism
-	// Logger is warned of expiries, and of errors that hold records up. If it is
-	// nil, nothing is logged.
+	// Logger is warned of expiries, of batches that have used half of their time,
+	// and of errors that hold records up. If it is nil, nothing is logged.
 	Logger *slog.Logger
+	// Hooks are told of each batch, each request and each early warning.
+	Hooks monitor.Hooks
 
 	// Partitioner places the records that are not pinned. If it is nil, keys go
 	// where the Java client puts them (partitioner).
@@ -154,7 +157,7 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 		RequestTimeout: c.RequestTimeout, RetryBackoff: c.RetryBackoff,
 	}
 	s := sender.Config{
-		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, TLS: c.TLS, SASL: c.SASL, Logger: c.Logger,
+		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, TLS: c.TLS, SASL: c.SASL, Logger: c.Logger, Hooks: c.Hooks,
 		Protocol: sender.Protocol{
 			Brokers: c.Brokers, Acks: c.Acks, MaxInFlight: c.MaxInFlight, MaxConnections: c.MaxConnections, Compression: c.Compression,
 			Retries: c.Retries, RetryBackoff: c.RetryBackoff, RetryBackoffMax: c.RetryBackoffMax,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/accumulator"
@@ -19,6 +20,7 @@ type Producer struct {
 	maxBlock time.Duration
 
 	waiters, syncCalls sync.Pool
+	blocked, refused   atomic.Int64 // for Stats
 }
 
 // New validates the settings and returns a producer. It needs no broker to be
@@ -56,7 +58,15 @@ func (p *Producer) Produce(ctx context.Context, r Record, done func(Result)) err
 
 // TryProduce is [Producer.Produce], but fails with [ErrBufferFull] instead of waiting.
 func (p *Producer) TryProduce(r Record, done func(Result)) error {
-	return p.sender.Append(&r, accumulator.AppendOptions{Done: done})
+	return p.counted(p.sender.Append(&r, accumulator.AppendOptions{Done: done}))
+}
+
+// counted returns the error with which a call ends.
+func (p *Producer) counted(err error) error {
+	if err != nil && errors.Is(err, ErrBufferFull) {
+		p.refused.Add(1)
+	}
+	return err
 }
 
 // A waiter is a caller that waits for memory.
@@ -85,10 +95,11 @@ func (p *Producer) takeWaiter() *waiter {
 func (p *Producer) awaitRoom(ctx context.Context, err error, r *Record, opts accumulator.AppendOptions) error {
 	// A callback would wait for the memory that its own return frees.
 	if !errors.Is(err, ErrBufferFull) || p.maxBlock == 0 || p.sender.InCallback() {
-		return err
+		return p.counted(err)
 	}
-	w := p.takeWaiter()
+	w, start := p.takeWaiter(), p.sender.Now()
 	defer func() {
+		p.blocked.Add(int64(p.sender.Now() - start))
 		w.timeout.Stop()
 		p.acc.EndWait(&w.Waiter)
 		p.waiters.Put(w)
@@ -102,10 +113,10 @@ func (p *Producer) awaitRoom(ctx context.Context, err error, r *Record, opts acc
 		select {
 		case <-w.woken:
 		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", ErrBufferFull, ctx.Err())
+			return p.counted(fmt.Errorf("%w: %w", ErrBufferFull, ctx.Err()))
 		case <-w.timeout.C:
-			return fmt.Errorf("%w: no room came within max.block.ms, which is %v; buffer.memory is %d",
-				ErrBufferFull, p.maxBlock, p.acc.Config().BufferMemory)
+			return p.counted(fmt.Errorf("%w: no room came within max.block.ms, which is %v; buffer.memory is %d",
+				ErrBufferFull, p.maxBlock, p.acc.Config().BufferMemory))
 		}
 	}
 }
@@ -120,23 +131,10 @@ func (p *Producer) Flush(ctx context.Context) error { return p.sender.Flush(ctx)
 // no goroutine left. It may be called twice, and beside any other call.
 func (p *Producer) Close(ctx context.Context) error { return p.sender.Close(ctx) }
 
-// Stats counts what a producer has done.
-type Stats struct {
-	Delivered, Failed int64            // records, by outcome
-	Batches           int64            // batches sent, not counting retries
-	BatchBytes        int64            // their size before compression
-	Reasons           map[Reason]int64 // why they left
-	Retries           int64            // batches sent again
-	Requests          int64            // Produce requests
-	WireBytes         int64            // their size, after compression
-	BufferedBytes     int              // the part of Config.BufferMemory that is in use
-}
-
-// Stats returns the counts so far.
+// Stats returns a snapshot of the producer, each broker and each partition. It
+// holds up no caller for long, and may be called from a callback.
 func (p *Producer) Stats() Stats {
-	a, s := p.acc.Stats(), p.sender.Stats()
-	return Stats{
-		Delivered: a.Delivered, Failed: a.Failed, Batches: a.Batches, BatchBytes: a.BatchBytes, Reasons: a.Reasons,
-		Retries: a.Retries, Requests: s.Requests, WireBytes: s.WireBytes, BufferedBytes: a.BufferedBytes,
-	}
+	s := p.sender.Stats()
+	s.BlockedTime, s.Refused = time.Duration(p.blocked.Load()), p.refused.Load()
+	return s
 }

@@ -2,6 +2,7 @@ package weir
 
 import (
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/wire"
 )
 
@@ -22,6 +23,10 @@ type (
 	Cause = accumulator.Cause
 	// A Reason says why a batch left.
 	Reason = accumulator.Reason
+	// Stats is a snapshot of a producer.
+	Stats = monitor.Stats
+	// Hooks are told what a producer does.
+	Hooks = monitor.Hooks
 	// A Codec is a compression format.
 	Codec = wire.Codec
 	// Acks says which replicas must have a batch before the broker answers.

@@ -41,6 +41,9 @@ type Accumulator struct {
 	// unsettled holds every batch without an outcome, oldest first. All share
 	// one timeout, so this is also the order of their deadlines.
 	unsettled list.List[Batch]
+	unwarned  *Batch // the first of them that Warn has not told of
+
+	onOutcome func(Event)
 
 	deliveries
 	flushing
@@ -52,7 +55,8 @@ const cacheLine = 64
 type topic struct {
 	name       string
 	queues     map[int32]*Queue
-	unassigned *Queue // the entry of queues for Unassigned, once there is one
+	sorted     []*Queue // the same, as of the last TopicStats
+	unassigned *Queue   // the entry of queues for Unassigned, once there is one
 	batches    int
 	used       bool // it has held a batch, or a caller has one of its queues
 	lastUsed   time.Duration
@@ -113,7 +117,7 @@ func (a *Accumulator) topic(name string) *topic {
 func (a *Accumulator) queue(t *topic, partition int32) *Queue {
 	q := t.queues[partition]
 	if q == nil {
-		q = &Queue{acc: a, topic: t, partition: partition, dest: &a.unrouted, limit: a.cfg.BatchSize}
+		q = &Queue{acc: a, topic: t, partition: partition, dest: &a.unrouted, limit: int32(a.cfg.BatchSize)}
 		t.queues[partition] = q
 		if partition == Unassigned {
 			t.unassigned = q

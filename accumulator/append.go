@@ -1,6 +1,7 @@
 package accumulator
 
 import (
+	"cmp"
 	"errors"
 	"time"
 	"unsafe"
@@ -200,7 +201,7 @@ func (a *Accumulator) startBatch(q *Queue, source *Batch) *Batch {
 		b.closesAt = b.created + max(a.cfg.Linger, a.cfg.DeliveryTimeout/32)
 	}
 	// A record that fits a batch must also be one that checkContent allows.
-	b.limit = int32(min(q.limit, a.cfg.MaxRequestSize, a.cfg.BufferMemory))
+	b.limit = int32(min(int(q.limit), a.cfg.MaxRequestSize, a.cfg.BufferMemory))
 	q.open = b
 	q.waiting.PushBack(&b.inWaiting, b)
 	q.inOrder.PushBack(&b.inOrder, b)
@@ -220,11 +221,15 @@ func (a *Accumulator) newBatch(q *Queue, source *Batch) *Batch {
 	if source == nil {
 		b.origin, b.created, b.due, b.spentUntil = b.id, a.now, a.now, a.now
 		a.unsettled.PushBack(&b.inUnsettled, b)
+		a.unwarned = cmp.Or(a.unwarned, b)
 	} else {
 		b.origin, b.created, b.due = source.origin, source.created, source.due
 		b.spent, b.spentUntil, b.lastAppend = source.spent, source.spentUntil, source.lastAppend
 		b.inherited = source.inherited + source.attempts
 		a.unsettled.InsertBefore(&b.inUnsettled, b, &source.inUnsettled)
+		if a.unwarned == source {
+			a.unwarned = b
+		}
 	}
 	q.topic.batches++
 	q.topic.used = true

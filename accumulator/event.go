@@ -47,6 +47,17 @@ func (a *Accumulator) observe(kind EventKind, b *Batch) {
 	if a.cfg.Observe != nil {
 		a.cfg.Observe(a.event(kind, b))
 	}
+	if a.onOutcome != nil && (kind == EventAcked || kind == EventFailed) {
+		a.onOutcome(a.event(kind, b))
+	}
+}
+
+// OnOutcome has each [EventAcked] and [EventFailed] told to observe as well. It is
+// for the driver, which leaves Config.Observe to whoever made the accumulator.
+func (a *Accumulator) OnOutcome(observe func(Event)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.onOutcome = observe
 }
 
 func (a *Accumulator) event(kind EventKind, b *Batch) Event {

@@ -67,21 +67,54 @@ func (a *Accumulator) expiryMessage(b *Batch, early bool) string {
 }
 
 func (a *Accumulator) expire(b *Batch, early bool, explain func(Expiry) bool) {
-	q := b.queue
 	b.account(a.now)
 	failure := b.describe(DeliveryError{Cause: b.likelyCause()})
 	failure.expiry = a.expiryMessage(b, early)
 	if explain != nil {
-		b.keep = explain(Expiry{
-			Batch: b, Err: failure, Age: a.now - b.created, Early: early, Shed: b.stage == shed,
-			Arrived: q.records() - b.first, Acked: q.ackedRecords - b.ackedBefore,
-			Share: float64(q.held) / float64(a.held),
-		}) && b.attempts > 0
+		b.keep = explain(a.expiry(b, failure, early)) && b.attempts > 0
 	}
 	if b.stage != drained && !b.keep {
 		a.finish(b)
 	}
 	a.settleFailed(b, failure)
+}
+
+func (a *Accumulator) expiry(b *Batch, failure *DeliveryError, early bool) Expiry {
+	q := b.queue
+	return Expiry{
+		Batch: b, Err: failure, Age: a.now - b.created, Early: early, Shed: b.stage == shed,
+		Arrived: q.records() - b.first, Acked: q.ackedRecords - b.ackedBefore,
+		Share: float64(q.held) / float64(a.held),
+	}
+}
+
+// Warn shows each batch once, when it has reached this age without an outcome, as
+// it would be if it expired now. It returns when the next one will, if there is one.
+// show runs under the accumulator's lock and must not call back. The batch may
+// still be taking records, so its contents must not be read.
+func (a *Accumulator) Warn(now, age time.Duration, show func(Expiry)) (next time.Duration, ok bool) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	for b := a.unwarned; b != nil; b = a.unwarned {
+		if a.now < b.created+age {
+			return b.created + age, true
+		}
+		a.unwarned = b.inUnsettled.Next()
+		b.account(a.now)
+		b.queue.mu.Lock()
+		failure := b.describe(DeliveryError{Cause: b.likelyCause()})
+		b.queue.mu.Unlock()
+		show(a.expiry(b, failure, false))
+	}
+	return 0, false
+}
+
+// dropDeadline takes b off the list of batches without an outcome.
+func (a *Accumulator) dropDeadline(b *Batch) {
+	if a.unwarned == b {
+		a.unwarned = b.inUnsettled.Next()
+	}
+	a.unsettled.Remove(&b.inUnsettled)
 }
 
 func (b *Batch) likelyCause() Cause {

@@ -3,6 +3,7 @@ package accumulator
 import (
 	"fmt"
 	"sync"
+	"unsafe"
 )
 
 // AuditPools empties the pools, and reports anything that was in them twice.
@@ -25,3 +26,6 @@ func (a *Accumulator) AuditPools() error {
 
 // Topics returns the number of topics that the accumulator remembers.
 func (a *Accumulator) Topics() int { return len(a.topics) }
+
+// QueueSize is the size of a Queue.
+const QueueSize = unsafe.Sizeof(Queue{})

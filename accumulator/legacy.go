@@ -37,17 +37,22 @@ func (a *Accumulator) firesAt(rule legacyRule) time.Duration {
 	return rule.from + a.cfg.RequestTimeout + time.Millisecond
 }
 
-func (a *Accumulator) scheduleLegacy(q *Queue) {
-	at := agenda.Never
+// legacyExpiry returns when a rule will next fire in q, or Never.
+func (a *Accumulator) legacyExpiry(q *Queue) time.Duration {
 	// Java kept no record without a partition, so only the backstop ends those.
-	if b := q.oldestWaiting(); b != nil && q.gate != GateMuted && q.partition != Unassigned {
-		rules := a.legacyRules(b)
-		at = min(a.firesAt(rules[0]), a.firesAt(rules[1]))
+	b := q.oldestWaiting()
+	if a.cfg.ExpiryPolicy != PolicyLegacy || b == nil || q.gate == GateMuted || q.partition == Unassigned {
+		return agenda.Never
 	}
+	rules := a.legacyRules(b)
+	return min(a.firesAt(rules[0]), a.firesAt(rules[1]))
+}
+
+func (a *Accumulator) scheduleLegacy(q *Queue) {
 	if q.legacy == nil {
 		q.legacy = new(agenda.Entry[Queue])
 	}
-	a.legacy.Set(q.legacy, q, at)
+	a.legacy.Set(q.legacy, q, a.legacyExpiry(q))
 }
 
 // legacyMessage starts with the space that later versions dropped after the colon.

@@ -65,14 +65,14 @@ func (a *Accumulator) plan(q *Queue, b *Batch, size int, c *receipt) need {
 	}
 	// A batch starts at about the size of the last, and doubles from there.
 	// When memory is short, it takes little more than the record needs.
-	missing, wish, spare := size, q.lastSize, max(a.cfg.BufferMemory-a.held, 0)/16
+	missing, wish, spare := size, int(q.lastSize), max(a.cfg.BufferMemory-a.held, 0)/16
 	if b != nil {
 		missing = size - b.records.Room()
 		wish = min(b.Size(), 2*(int(b.limit)-b.Size()))
 		if !b.hasRoomFor(c) {
 			n.receipts = cap(b.receipts)
 		}
-	} else if expected := min(q.lastReceipts, spare/receiptCost); expected > minReceipts {
+	} else if expected := min(int(q.lastReceipts), spare/receiptCost); expected > minReceipts {
 		n.receipts = powerOfTwo(expected) - minReceipts
 	}
 	if missing <= 0 {

@@ -12,19 +12,20 @@ import (
 //
 // Invariant: its batches leave, and their callbacks run, in the order in which
 // their records were accepted. A retry therefore rejoins at its old place.
+//
+// It fills whole cache lines, so that no two partitions share one.
 type Queue struct {
-	mu        sync.Mutex // guards open, that batch's contents, and the next three fields
+	mu        sync.Mutex // guards this group of fields, and the open batch's contents
 	open      *Batch     // written under both locks, so either is enough to read it
-	contended int        // appends that found mu taken
+	contended int32      // appends that found mu taken
+	partition int32      // never changes
 	// Where the next append will write. They are only hints for the cache.
 	nextRecord, lastReceipt uintptr
 
-	acc       *Accumulator
-	topic     *topic
-	partition int32
+	acc   *Accumulator
+	topic *topic
 
 	// The accumulator's lock guards the rest.
-	gate    Gate
 	dest    *destination
 	waiting list.List[Batch] // the batches still to be sent
 	inOrder list.List[Batch] // the batches whose callbacks cannot run yet
@@ -33,12 +34,14 @@ type Queue struct {
 	node   list.Node[Queue]
 	timer  agenda.Entry[Queue]
 	legacy *agenda.Entry[Queue]
-	limit  int // the size at which its batches are full
 	held   int
+	recent fading // bytes sealed
 
-	lastSize, lastReceipts int // of the last batch sealed
+	gate                   Gate
+	limit                  int32 // the size at which its batches are full
+	lastSize, lastReceipts int32 // of the last batch sealed
 
-	sealedRecords, sealedBytes, ackedRecords int64
+	sealedRecords, sealedBytes, ackedRecords, failedRecords int64
 }
 
 // Topic returns the queue's topic.
@@ -96,7 +99,7 @@ func (q *Queue) SetGate(now time.Duration, gate Gate) {
 func (q *Queue) LimitBatchSize(size int) {
 	q.acc.mu.Lock()
 	defer q.acc.mu.Unlock()
-	q.limit = min(q.limit, size)
+	q.limit = int32(min(int(q.limit), size))
 }
 
 // Load is what a partitioner needs to know of a queue.
@@ -116,7 +119,7 @@ func (q *Queue) Load(now time.Duration) Load {
 	defer a.mu.Unlock()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	load := Load{Available: q.dest != &a.unrouted && !q.dest.path.Down, Appended: q.sealedBytes, Held: q.held, Contended: q.contended}
+	load := Load{Available: q.dest != &a.unrouted && !q.dest.path.Down, Appended: q.sealedBytes, Held: q.held, Contended: int(q.contended)}
 	load.OverShare = !a.withinShare(q.dest)
 	if q.open != nil {
 		load.Appended += int64(q.open.Size())
@@ -140,7 +143,8 @@ func (q *Queue) seal(b *Batch) {
 func (q *Queue) sealLocked() {
 	b := q.open
 	q.open, b.sealed = nil, true
-	q.lastSize, q.lastReceipts = b.Size(), len(b.receipts)
+	q.lastSize, q.lastReceipts = int32(b.Size()), int32(len(b.receipts))
+	q.recent.add(q.acc.now, b.Size())
 	q.sealedBytes += int64(b.Size())
 	q.sealedRecords += int64(b.Len())
 }

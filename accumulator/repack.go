@@ -91,6 +91,7 @@ func (a *Accumulator) Split(now time.Duration, b *Batch, cut func(index, size in
 		a.repack(piece, piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp), &r, &c)
 		index++
 	}
+	a.stats.Splits++
 	a.dissolve(b)
 	return pieces
 }
@@ -114,7 +115,7 @@ func (a *Accumulator) repack(b *Batch, size int, r *wire.Record, c *receipt) {
 func (a *Accumulator) dissolve(b *Batch) {
 	a.observe(EventRepacked, b)
 	a.finish(b)
-	a.unsettled.Remove(&b.inUnsettled)
+	a.dropDeadline(b)
 	b.queue.inOrder.Remove(&b.inOrder)
 	b.outcome = reported
 	a.freeIfDone(b)

@@ -237,12 +237,8 @@ func (a *Accumulator) take(b *Batch) {
 	q.waiting.Remove(&b.inWaiting)
 	a.leaveLine(q)
 	b.stage = drained
-	if b.attempts++; b.attempts == 1 {
-		a.stats.reasons[b.reason]++
-		a.stats.batchBytes += int64(b.Size())
-	} else {
-		a.stats.retries++
-	}
+	b.attempts++
+	a.stats.sent(b, a.now)
 	a.observe(EventSent, b)
 }
 

@@ -18,7 +18,7 @@ func (a *Accumulator) Ack(now time.Duration, b *Batch, offset, appendTime int64)
 	a.finish(b)
 	b.offset, b.appendTime = offset, appendTime
 	b.queue.ackedRecords += int64(b.Len())
-	a.stats.delivered += int64(b.Len())
+	a.stats.Delivered += int64(b.Len())
 	a.observe(EventAcked, b)
 	a.settle(b)
 }
@@ -113,11 +113,11 @@ func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryEr
 func (a *Accumulator) FailAll(now time.Duration, failure DeliveryError) int {
 	a.lock(now)
 	defer a.mu.Unlock()
-	before := a.stats.failed
+	before := a.stats.Failed
 	for b := a.unsettled.Front(); b != nil; b = a.unsettled.Front() {
 		a.abandon(b, failure)
 	}
-	return int(a.stats.failed - before)
+	return int(a.stats.Failed - before)
 }
 
 // abandon fails a batch in any stage.
@@ -150,7 +150,7 @@ func (b *Batch) describe(failure DeliveryError) *DeliveryError {
 
 func (a *Accumulator) settleFailed(b *Batch, failure *DeliveryError) {
 	b.failure = failure
-	a.stats.failed += int64(b.Len())
+	a.stats.failed(b)
 	a.noteUnobserved(b)
 	a.observe(EventFailed, b)
 	a.settle(b)
@@ -180,7 +180,7 @@ func (a *Accumulator) finish(b *Batch) {
 func (a *Accumulator) settle(b *Batch) {
 	q := b.queue
 	b.outcome = settled
-	a.unsettled.Remove(&b.inUnsettled)
+	a.dropDeadline(b)
 	if b.hasDirect {
 		b.report(true)
 	}

@@ -1,34 +1,199 @@
 package accumulator
 
-// Stats counts what an accumulator has done.
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Stats counts what an accumulator has done. Counts and times are totals, so the
+// difference of two snapshots gives a rate, and a quotient a mean.
 type Stats struct {
-	Delivered, Failed int64            // records, by outcome
-	Batches           int64            // batches sent, not counting retries
-	BatchBytes        int64            // their size before compression
-	Reasons           map[Reason]int64 // why they left
-	Retries           int64            // batches sent again
-	BufferedBytes     int              // the part of BufferMemory that is in use
+	Delivered, Failed int64           // records, by outcome
+	Expired           int64           // the failed records that ran out of time
+	Causes            map[Cause]int64 // the failed records, by cause
+
+	Batches      int64            // batches sent, not counting retries
+	BatchRecords int64            // their records
+	BatchBytes   int64            // their size before compression
+	QueueTime    time.Duration    // from their creation until they were sent
+	Reasons      map[Reason]int64 // why they left
+
+	Retries        int64 // batches sent again
+	RetriedRecords int64 // their records
+	Splits         int64 // batches that were too large for the broker, and were divided
+
+	BufferMemory  int // as in the Config
+	BufferedBytes int // the part of it that is in use
+	Waiters       int // callers that are waiting for memory
 }
 
+// counters is Stats with arrays for maps.
 type counters struct {
-	delivered, failed, batchBytes, retries int64
-	reasons                                [len(reasonNames)]int64
+	Stats
+	causes  [len(causeNames)]int64
+	reasons [len(reasonNames)]int64
+}
+
+func (c *counters) sent(b *Batch, now time.Duration) {
+	if b.attempts > 1 {
+		c.Retries++
+		c.RetriedRecords += int64(b.Len())
+		return
+	}
+	c.Batches++
+	c.BatchRecords += int64(b.Len())
+	c.BatchBytes += int64(b.Size())
+	c.QueueTime += now - b.created
+	c.reasons[b.reason]++
+}
+
+func (c *counters) failed(b *Batch) {
+	records := int64(b.Len())
+	c.Failed += records
+	b.queue.failedRecords += records
+	if b.failure.Is(ErrExpired) {
+		c.Expired += records
+	}
+	if int(b.failure.Cause) < len(c.causes) {
+		c.causes[b.failure.Cause] += records
+	}
 }
 
 // Stats returns the counts so far.
 func (a *Accumulator) Stats() Stats {
 	a.mu.Lock()
-	c, held := a.stats, a.held
+	c := a.stats
+	c.BufferMemory, c.BufferedBytes, c.Waiters = a.cfg.BufferMemory, a.held, a.waiting
 	a.mu.Unlock()
-	s := Stats{
-		Delivered: c.delivered, Failed: c.failed, BatchBytes: c.batchBytes, Retries: c.retries,
-		Reasons: make(map[Reason]int64), BufferedBytes: held,
-	}
-	for reason, n := range c.reasons {
+	c.Causes, c.Reasons = nonZero[Cause](c.causes[:]), nonZero[Reason](c.reasons[:])
+	return c.Stats
+}
+
+func nonZero[K ~uint8](counts []int64) map[K]int64 {
+	m := make(map[K]int64)
+	for key, n := range counts {
 		if n > 0 {
-			s.Reasons[Reason(reason)] = n
-			s.Batches += n
+			m[K(key)] = n
 		}
 	}
-	return s
+	return m
+}
+
+// TopicStats describes a topic that is in use. Its counts start again once it has been forgotten.
+type TopicStats struct {
+	Topic string
+	// Skew is the bytes that the busiest partition took in lately, as a multiple
+	// of the mean: 1 is even, and the number of partitions is all on one. A batch's
+	// weight halves every 30 seconds. Without traffic it is 0.
+	Skew float64
+	// Partitions is in order of number. [Unassigned] comes first, if records have waited for metadata.
+	Partitions []PartitionStats
+}
+
+// PartitionStats describes one partition.
+type PartitionStats struct {
+	Partition int32
+	Broker    int32 // its leader, or -1
+
+	Records, Bytes    int64 // accepted, and their size before compression; none for [Unassigned]
+	Delivered, Failed int64 // records, by outcome
+	BufferedBytes     int
+
+	// TimeLeft is the time until its oldest record expires. With none outstanding
+	// it is the whole delivery timeout.
+	TimeLeft time.Duration
+}
+
+// TopicStats describes each topic, in order of name. It holds the lock for a few
+// partitions at a time, so they are not all seen at one instant.
+func (a *Accumulator) TopicStats(now time.Duration) []TopicStats {
+	const perVisit = 128
+	a.lock(now)
+	names := slices.Sorted(maps.Keys(a.topics))
+	a.mu.Unlock()
+	all := make([]TopicStats, 0, len(names))
+	for _, name := range names {
+		queues := a.queuesOf(name)
+		t := TopicStats{Topic: name, Partitions: make([]PartitionStats, 0, len(queues))}
+		var busiest, sum, count float64
+		for some := range slices.Chunk(queues, perVisit) {
+			a.mu.Lock()
+			for _, q := range some {
+				s, recent := q.stats(now)
+				t.Partitions = append(t.Partitions, s)
+				if q.partition != Unassigned {
+					busiest, sum, count = max(busiest, recent), sum+recent, count+1
+				}
+			}
+			a.mu.Unlock()
+		}
+		if sum > 0 {
+			t.Skew = busiest * count / sum
+		}
+		all = append(all, t)
+	}
+	return all
+}
+
+// queuesOf returns a topic's queues in order. The slice never changes.
+func (a *Accumulator) queuesOf(name string) []*Queue {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.topics[name]
+	if t == nil {
+		return nil
+	}
+	if len(t.sorted) != len(t.queues) {
+		t.sorted = make([]*Queue, 0, len(t.queues))
+		for _, partition := range slices.Sorted(maps.Keys(t.queues)) {
+			t.sorted = append(t.sorted, t.queues[partition])
+		}
+	}
+	return t.sorted
+}
+
+func (q *Queue) stats(now time.Duration) (s PartitionStats, recentBytes float64) {
+	a := q.acc
+	s = PartitionStats{
+		Partition: q.partition, Broker: q.dest.broker, Delivered: q.ackedRecords, Failed: q.failedRecords,
+		BufferedBytes: q.held, TimeLeft: a.cfg.DeliveryTimeout,
+	}
+	for b := q.inOrder.Front(); b != nil; b = b.inOrder.Next() {
+		if b.outcome == open {
+			s.TimeLeft = min(max(min(a.deadline(b), a.legacyExpiry(q))-now, 0), s.TimeLeft)
+			break
+		}
+	}
+	if q.partition == Unassigned {
+		return s, 0
+	}
+	s.Records, s.Bytes, recentBytes = q.sealedRecords, q.sealedBytes, float64(q.recent.at(now))
+	if b := q.open; b != nil {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		s.Records, s.Bytes, recentBytes = s.Records+int64(b.Len()), s.Bytes+int64(b.Size()), recentBytes+float64(b.Size())
+	}
+	return s, recentBytes
+}
+
+// A fading sum halves at fixed times, the same for all, so that any two can be compared.
+type fading struct {
+	sum    float32
+	period int32 // in which it last changed
+}
+
+const halfLife = 30 * time.Second
+
+func (f *fading) at(now time.Duration) float32 {
+	const gone = 63
+	halvings := min(max(int32(now/halfLife)-f.period, 0), gone)
+	if halvings == gone {
+		return 0
+	}
+	return f.sum / float32(uint64(1)<<halvings)
+}
+
+func (f *fading) add(now time.Duration, n int) {
+	f.sum, f.period = f.at(now)+float32(n), int32(now/halfLife)
 }

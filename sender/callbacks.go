@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// callbacks is the one goroutine that runs records' callbacks, so that they
+// callbacks is the one goroutine that runs records' callbacks and the hooks, so
+// that they
 // never overlap, and a slow one delays neither sending nor expiry.
 type callbacks struct {
 	due       chan struct{}
@@ -20,19 +21,26 @@ func (c *callbacks) start(s *Sender) {
 	go func() {
 		defer close(c.ended)
 		self := goroutineID()
-		for last := false; !last; {
+		for {
 			select {
 			case <-c.due:
+				c.run(s, self)
 			case <-s.quit:
-				last = true
+				c.run(s, self)
+				s.running.Wait() // the last requests end with their connections
+				c.run(s, self)
+				return
 			}
-			c.goroutine.Store(self)
-			for s.acc.Deliver() {
-				s.Wake() // freeing memory can make batches ready
-			}
-			c.goroutine.Store(0)
 		}
 	}()
+}
+
+func (c *callbacks) run(s *Sender, self uint64) {
+	c.goroutine.Store(self)
+	for s.hooks.run(); s.acc.Deliver(); s.hooks.run() {
+		s.Wake() // freeing memory can make batches ready
+	}
+	c.goroutine.Store(0)
 }
 
 // InCallback reports whether its caller is one of this sender's callbacks, which

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/partition"
 	"github.com/weir/weir/wire"
 )
@@ -32,9 +33,11 @@ type Config struct {
 	TLS *tls.Config
 	// SASL, if not nil, logs in on every connection.
 	SASL sasl.Mechanism
-	// Logger is warned of expiries, and of errors that hold records up. If it is
-	// nil, nothing is logged.
+	// Logger is warned of expiries, of batches that have used half of their time,
+	// and of errors that hold records up. If it is nil, nothing is logged.
 	Logger *slog.Logger
+	// Hooks are told of each batch, each request and each early warning.
+	Hooks monitor.Hooks
 }
 
 // Protocol holds the settings that decide what is sent, where and when. Each is

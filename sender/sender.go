@@ -10,7 +10,6 @@ package sender
 import (
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -37,8 +36,7 @@ type Sender struct {
 	buffers     bufferPool
 	log         *eventLog // nil without a logger
 	callbacks   callbacks
-
-	requests, wireBytes atomic.Int64
+	hooks       hookQueue
 
 	mu        sync.Mutex // serialises the dispatcher and guards what follows; comes before every other lock
 	conns     map[*dispatch.Conn]*conn
@@ -79,6 +77,7 @@ func New(acc *accumulator.Accumulator, cfg Config) (*Sender, error) {
 		s.running.Go(func() { s.log.run(s.quit) })
 	}
 	s.callbacks.start(s)
+	s.watch()
 	s.running.Go(s.keepTime)
 	signal(s.nudge) // the accumulator may hold records already
 	return s, nil
@@ -187,20 +186,4 @@ func (s *Sender) perform(c *conn, action dispatch.Action) {
 	case action.Kind == dispatch.ReportTrouble && s.log != nil:
 		s.log.addTrouble(action.Trouble)
 	}
-}
-
-// Stats counts what a sender has written.
-type Stats struct {
-	Requests  int64 // Produce requests
-	WireBytes int64 // their size, after compression
-}
-
-func (s *Sender) countRequest(size int) {
-	s.requests.Add(1)
-	s.wireBytes.Add(int64(size))
-}
-
-// Stats returns the counts so far.
-func (s *Sender) Stats() Stats {
-	return Stats{Requests: s.requests.Load(), WireBytes: s.wireBytes.Load()}
 }

@@ -61,7 +61,7 @@ func (c *conn) takeShortcut(r *dispatch.Request) {
 	defer c.busy.Done()
 	s := &c.shortcut
 	s.frame = c.encode(s.frame[:0], r.Message)
-	c.sender.countRequest(len(s.frame))
+	r.WireSize.Store(int64(len(s.frame)))
 	s.rest = s.frame
 	_ = s.socket.Write(s.attempt) // the writer will meet the error again, and report it
 

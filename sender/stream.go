@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net"
 
+	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/wire"
 )
 
@@ -39,7 +40,7 @@ type bodiless struct{ *wire.ProduceRequest }
 
 func (*bodiless) AppendTo(dst []byte) []byte { return dst }
 
-func (c *conn) stream(req *wire.ProduceRequest, correlationID int32) error {
+func (c *conn) stream(r *dispatch.Request, req *wire.ProduceRequest, correlationID int32) error {
 	const lengthSize = 4
 	s, buffer := &c.streamer, c.sender.buffers.get()
 	defer c.sender.buffers.put(buffer)
@@ -48,7 +49,7 @@ func (c *conn) stream(req *wire.ProduceRequest, correlationID int32) error {
 	s.header.ProduceRequest = nil
 	size := len(*buffer) + req.Size()
 	binary.BigEndian.PutUint32(*buffer, uint32(size-lengthSize))
-	c.sender.countRequest(size)
+	r.WireSize.Store(int64(size))
 	*buffer = s.flush(req.AppendWith(*buffer, s.add))
 	return s.err
 }

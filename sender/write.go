@@ -83,9 +83,9 @@ func (c *conn) write(out outgoing) error {
 	}
 	if out.request.ExpectsResponse() {
 		defer c.unpin()
-		return c.stream(produce, c.expect(produce, true))
+		return c.stream(out.request, produce, c.expect(produce, true))
 	}
-	if err := c.stream(produce, 0); err != nil {
+	if err := c.stream(out.request, produce, 0); err != nil {
 		return err
 	}
 	now := c.sender.lock()

@@ -14,6 +14,8 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
+const halfTime = "A batch has used half of its time"
+
 type logLine struct {
 	Level, Msg, Topic, Cause, Address, Error string
 	Partition, Broker, Attempts              int
@@ -33,6 +35,9 @@ func (r *rig) logging(settings ...string) (*weirtest.Producer, func() (expiries,
 		for encoded := range bytes.Lines(text.Bytes()) {
 			var line logLine
 			r.ok(json.Unmarshal(encoded, &line))
+			if line.Msg == halfTime {
+				continue
+			}
 			if line.Records > 0 {
 				expiries = append(expiries, line)
 			} else {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/wire"
 )
 
@@ -59,6 +60,7 @@ type broker struct {
 	throttledUntil time.Duration // under a quota (KIP-219)
 	stall          span          // the last unusual wait for an answer, unless it proved usual
 	history        history
+	traffic        monitor.Traffic // of all its lanes, but for what Stats adds
 }
 
 // A fault is how a connection failed.
@@ -89,6 +91,8 @@ func (d *Dispatcher) hangUp(b *broker, reason error) {
 }
 
 func (b *broker) usable() bool { return b.conn != nil && b.conn.state == ready && !b.conn.closing }
+
+func (b *broker) down() bool { return b.failures > 0 && !b.usable() }
 
 // Dialed reports that something accepted the connection.
 func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {
@@ -131,7 +135,7 @@ func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 		err = fmt.Errorf("the connection to %s was replaced", c.Address)
 	}
 	for _, r := range c.requests {
-		d.unanswered(r, err)
+		d.unanswered(b, r, err)
 		d.recycle(r)
 	}
 	c.requests = nil
@@ -140,6 +144,7 @@ func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 }
 
 func (d *Dispatcher) connFailed(b *broker, f fault) {
+	d.count(b, func(t *monitor.Traffic) { t.ConnectionFailures++ })
 	b.failures++
 	b.lastFault = f
 	d.noteWait(b)

@@ -21,6 +21,7 @@ type control struct {
 	wanted    list.List[topic] // topics to ask about
 	newTopic  bool             // one of them is, and other topics' troubles must not delay it
 	askAt     time.Duration
+	learnedAt time.Duration
 	renewAt   time.Duration // when all metadata is too old
 	fruitless int           // answers in a row that were needed and changed nothing
 

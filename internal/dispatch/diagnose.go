@@ -35,13 +35,18 @@ func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
 		text += " Partition -1 means that none could be chosen."
 	}
 	e.Err.Cause, e.Err.Diagnosis, e.Err.Err = f.cause, text, cmp.Or(main.err, e.Err.Err)
+	q.blame(main)
+}
+
+// blame names in the error the broker that the main loss is down to.
+func (q *inquest) blame(main spell) {
 	switch {
 	case main.broker != nil:
-		e.Err.Broker, e.Err.Address = main.broker.id, main.address
+		q.Err.Broker, q.Err.Address = main.broker.id, main.address
 	case q.leader() != nil && main.kind != noIdentity:
-		e.Err.Address = p.leader.address
+		q.Err.Address = q.p.leader.address
 	default:
-		e.Err.Address = d.control.address
+		q.Err.Address = q.control.address
 	}
 }
 

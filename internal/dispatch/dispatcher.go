@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/agenda"
 	"github.com/weir/weir/internal/list"
+	"github.com/weir/weir/monitor"
 )
 
 // Never is the wake time of a dispatcher that awaits only events.
@@ -89,6 +90,9 @@ type Dispatcher struct {
 	control  control
 	identity identity
 
+	hooks   monitor.Hooks
+	traffic monitor.Traffic // but for what Stats adds
+
 	// Scratch space, kept to spare allocations.
 	lastActions  int // how many the last step had
 	explain      func(accumulator.Expiry) bool
@@ -132,7 +136,7 @@ func (d *Dispatcher) Step(now time.Duration) (actions []Action, wake time.Durati
 	d.promised = Never
 	if !d.stopped {
 		d.step()
-		d.promised = min(d.tendControl(), d.brokerTimers.Next(), d.topicTimers.Next())
+		d.promised = min(d.tendControl(), d.brokerTimers.Next(), d.topicTimers.Next(), d.warnOfLateBatches())
 		if at, ok := d.acc.NextWake(); ok {
 			d.promised = min(d.promised, at, d.nextProbe())
 		}

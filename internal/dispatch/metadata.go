@@ -76,7 +76,7 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 		d.askElsewhere()
 		return nil
 	}
-	if c.bootstrap == "" {
+	if c.learnedAt = d.now; c.bootstrap == "" {
 		c.bootstrap = c.address
 	}
 	d.unlistBrokers()

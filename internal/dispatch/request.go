@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/wire"
 )
 
@@ -19,10 +21,13 @@ import (
 type Request struct {
 	// Message is a [*wire.ProduceRequest] or one of kmsg's.
 	Message kmsg.Request
+	// WireSize is for the driver to set when it starts to write a Produce request.
+	WireSize atomic.Int64
 
 	produce  wire.ProduceRequest
 	attempts []attempt // one for each of produce.Batches
 	size     int       // of those, before compression
+	records  int
 	sentAt   time.Duration
 }
 
@@ -46,7 +51,9 @@ func (d *Dispatcher) newRequest() *Request {
 func (d *Dispatcher) recycle(r *Request) {
 	clear(r.attempts)
 	clear(r.produce.Batches)
-	r.Message, r.size, r.attempts, r.produce.Batches = nil, 0, r.attempts[:0], r.produce.Batches[:0]
+	r.WireSize.Store(0)
+	r.size, r.records = 0, 0
+	r.Message, r.attempts, r.produce.Batches = nil, r.attempts[:0], r.produce.Batches[:0]
 	d.idleRequests.Put(r)
 }
 
@@ -123,7 +130,7 @@ func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Re
 		if t.id == noTopicID {
 			version = min(version, wire.TopicIDProduceVersion-1)
 		}
-		r.size += batch.Size()
+		r.size, r.records = r.size+batch.Size(), r.records+batch.Len()
 		r.attempts = append(r.attempts, attempt{p, batch})
 		r.produce.Batches = append(r.produce.Batches, wire.ProduceBatch{
 			Topic: t.name, TopicID: t.id, Partition: batch.Partition(), Batch: batch.Wire(), Sequence: d.begin(p, b, batch),
@@ -132,5 +139,6 @@ func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Re
 	r.produce.Version, r.produce.Acks, r.produce.Codec = version, d.cfg.Acks, d.cfg.Compression
 	r.produce.TimeoutMillis = d.cfg.requestTimeoutMillis()
 	r.Message = &r.produce
+	d.count(b, func(t *monitor.Traffic) { t.Requests, t.InFlight = t.Requests+1, t.InFlight+1 })
 	return r
 }

@@ -44,6 +44,7 @@ func (d *Dispatcher) Written(now time.Duration, c *Conn) {
 		d.conclude(a.partition, a.batch, &answer{verdict: written, offset: -1, appendTime: -1})
 	}
 	d.noteAnswer(c.broker, r)
+	d.countEnd(c.broker, r, true, 0, nil)
 	d.complete(c)
 }
 
@@ -65,7 +66,7 @@ func (d *Dispatcher) noteAnswer(b *broker, r *Request) {
 }
 
 // unanswered ends a request whose connection closed.
-func (d *Dispatcher) unanswered(r *Request, err error) {
+func (d *Dispatcher) unanswered(b *broker, r *Request, err error) {
 	switch message := r.Message.(type) {
 	case *kmsg.MetadataRequest:
 		d.askAgain(message)
@@ -73,6 +74,7 @@ func (d *Dispatcher) unanswered(r *Request, err error) {
 		for _, a := range r.attempts {
 			d.conclude(a.partition, a.batch, &answer{verdict: retriable, err: err})
 		}
+		d.countEnd(b, r, false, 0, err)
 	}
 }
 
@@ -88,8 +90,12 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 			d.locate(hint.NodeID, advertised(hint.Host, hint.Port))
 		}
 	}
+	var firstErr error
 	for i, a := range r.attempts {
 		ans := classify(answers[i])
+		if firstErr == nil {
+			firstErr = ans.err
+		}
 		if ans.staleMetadata {
 			d.followHint(a.partition, &answers[i].CurrentLeader)
 			d.refresh(a.partition.topic)
@@ -97,6 +103,7 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 		d.noteRefusal(b, a.partition, &ans)
 		d.conclude(a.partition, a.batch, &ans)
 	}
+	d.countEnd(b, r, true, time.Duration(max(resp.ThrottleMillis, 0))*time.Millisecond, firstErr)
 	d.gauge(b, r)
 	clear(answers)
 	d.answers = answers

@@ -39,8 +39,7 @@ func (c *conn) send(r *dispatch.Request) {
 	if p.hooks.Sending != nil {
 		p.hooks.Sending(message, decoded, len(c.sent))
 	}
-	p.requests++
-	p.wireBytes += int64(decoded.Size)
+	r.WireSize.Store(int64(decoded.Size))
 	written := c.link.Send(decoded, decoded.Size)
 	if !r.ExpectsResponse() {
 		p.clock.At(written, func() {

@@ -50,8 +50,6 @@ type Producer struct {
 	pausedUntil time.Duration
 	pausedFor   time.Duration // in all, up to pausedUntil
 	backlog     []func()      // what came during the pause
-
-	requests, wireBytes int64
 }
 
 // New returns a producer for a cluster that runs on this clock.
@@ -155,9 +153,7 @@ func (p *Producer) Stop() {
 
 // Stats is [weir.Producer.Stats].
 func (p *Producer) Stats() weir.Stats {
-	a := p.Accumulator.Stats()
-	return weir.Stats{
-		Delivered: a.Delivered, Failed: a.Failed, Batches: a.Batches, BatchBytes: a.BatchBytes, Reasons: a.Reasons,
-		Retries: a.Retries, Requests: p.requests, WireBytes: p.wireBytes, BufferedBytes: a.BufferedBytes,
-	}
+	s := p.Dispatcher.Stats(p.clock.Now())
+	p.Dispatcher.AddAccumulator(p.clock.Now(), &s)
+	return s
 }
