@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/secure"
 	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/partition"
 	"github.com/weir/weir/sender"
@@ -19,6 +21,9 @@ import (
 
 // Config holds a producer's settings. It must come from [DefaultConfig]; after
 // that, zero means zero. Each field names the property that [Config.Set] knows it by.
+//
+// Printed, logged or marshalled to JSON, it gives its [Config.Properties], which
+// hold no secret.
 type Config struct {
 	// Brokers lists addresses at which to find the cluster, as HOST:PORT, or as
 	// HOST for port 9092 (bootstrap.servers).
@@ -29,9 +34,10 @@ type Config struct {
 	// when its context ends. If it is nil, a [net.Dialer] is used.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// TLS, if not nil, encrypts every connection. Unless it names a server, each
-	// broker's certificate is checked against the host that was dialled.
+	// broker's certificate is checked against the host that was dialled. The ssl.*
+	// properties apply to a copy of it.
 	TLS *tls.Config
-	// SASL, if not nil, logs in on every connection.
+	// SASL, if not nil, logs in on every connection, in place of the sasl.* properties.
 	SASL sasl.Mechanism
 	// Logger is warned of expiries, of batches that have used half of their time,
 	// and of errors that hold records up. If it is nil, nothing is logged.
@@ -42,6 +48,9 @@ type Config struct {
 	// Partitioner places the records that are not pinned. If it is nil, keys go
 	// where the Java client puts them (partitioner).
 	Partitioner partition.Partitioner
+	// IgnoreKeys places every record as if it had no key. As in Java, it does
+	// nothing beside another partitioner (partitioner.ignore.keys).
+	IgnoreKeys bool
 
 	// Linger is how long a batch waits for more records (linger.ms).
 	Linger time.Duration
@@ -114,6 +123,11 @@ type Config struct {
 	AutoCreateTopics bool
 
 	made bool // by DefaultConfig
+
+	// What Set keeps that has no field. A copy of the Config shares nothing that changes.
+	security    secure.Settings
+	codecLevels [CodecZstd + 1]int // Java has a level for each codec
+	ignored     []string
 }
 
 // Idempotence is the value of enable.idempotence.
@@ -148,7 +162,8 @@ func DefaultConfig(brokers ...string) Config {
 
 // Parts validates the settings, and returns them as those of the two parts of
 // a producer. The error names the first setting that is out of range, or at
-// odds with another, and its value.
+// odds with another, and its value. It reads the files that security properties
+// name, and the sender's TLS and SASL are what comes of those and of the fields.
 func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 	a := accumulator.Config{
 		Linger: c.Linger, Strategy: c.Strategy, RideAlong: c.RideAlong,
@@ -157,14 +172,14 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 		RequestTimeout: c.RequestTimeout, RetryBackoff: c.RetryBackoff,
 	}
 	s := sender.Config{
-		ClientID: c.ClientID, CompressionLevel: c.CompressionLevel, Dial: c.Dial, TLS: c.TLS, SASL: c.SASL, Logger: c.Logger, Hooks: c.Hooks,
+		ClientID: c.ClientID, CompressionLevel: c.compressionLevel(), Dial: c.Dial, Logger: c.Logger, Hooks: c.Hooks,
 		Protocol: sender.Protocol{
 			Brokers: c.Brokers, Acks: c.Acks, MaxInFlight: c.MaxInFlight, MaxConnections: c.MaxConnections, Compression: c.Compression,
 			Retries: c.Retries, RetryBackoff: c.RetryBackoff, RetryBackoffMax: c.RetryBackoffMax,
 			RequestTimeout: c.RequestTimeout, ConnectTimeout: c.ConnectTimeout, ConnectionMaxIdle: c.ConnectionMaxIdle,
 			ReconnectBackoff: c.ReconnectBackoff, ReconnectBackoffMax: c.ReconnectBackoffMax,
 			MetadataMaxAge: c.MetadataMaxAge, MetadataMaxIdle: c.MetadataMaxIdle,
-			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics, Partitioner: c.Partitioner,
+			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics, Partitioner: c.partitioner(),
 		},
 	}
 	s.Idempotence = c.idempotent()
@@ -173,7 +188,36 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 			return accumulator.Config{}, sender.Config{}, fmt.Errorf("weir: %w", err)
 		}
 	}
+	layers, err := c.security.Resolve(c.layers())
+	if err != nil {
+		return accumulator.Config{}, sender.Config{}, fmt.Errorf("weir: %w", err)
+	}
+	s.TLS, s.SASL = layers.TLS, layers.SASL
 	return a, s, nil
+}
+
+func (c *Config) layers() secure.Layers { return secure.Layers{TLS: c.TLS, SASL: c.SASL} }
+
+func (c *Config) idempotent() bool {
+	protocol := dispatch.Config{Acks: c.Acks, Retries: c.Retries, MaxInFlight: c.MaxInFlight}
+	return c.Idempotence == IdempotenceOn || c.Idempotence == IdempotenceAuto && protocol.IdempotenceConflict() == nil
+}
+
+func (c *Config) compressionLevel() int {
+	if c.CompressionLevel == 0 && int(c.Compression) < len(c.codecLevels) {
+		return c.codecLevels[c.Compression]
+	}
+	return c.CompressionLevel
+}
+
+func (c *Config) partitioner() partition.Partitioner {
+	switch {
+	case c.Partitioner != nil && c.Partitioner != partition.Java:
+		return c.Partitioner
+	case c.IgnoreKeys:
+		return partition.Random
+	}
+	return partition.Java
 }
 
 func (c *Config) validateOwn() error {

@@ -6,51 +6,107 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/property"
+	"github.com/weir/weir/internal/secure"
 	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/partition"
 	"github.com/weir/weir/wire"
 )
 
 // Set changes one setting by its Java or librdkafka property name. It fails, and
-// changes nothing, if the name is unknown or the value cannot be read. Whether
-// the value is in range is for [New] to say.
+// changes nothing, if the name is unknown or the value cannot be read or honoured.
+// Whether the value is in range, and agrees with the others, is for [New] to say.
+// A property that has no meaning here is added to [Config.Ignored].
+//
+// Security properties may come in any order. They leave the fields TLS and SASL as
+// they are, and take effect in [New], which reads the files that they name. Key
+// stores, encrypted keys and token endpoints need package configfile to be imported.
 func (c *Config) Set(name, value string) error {
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-	properties := c.properties()
-	set, ok := properties[name]
+	properties, usual := c.properties(), property.Usual(name)
+	b, ok := properties[property.Bare(name)]
 	if !ok {
-		// The value is left out: under an unknown name it may be a secret.
-		if near, ok := suggest.Nearest(name, slices.Sorted(maps.Keys(properties))); ok {
-			return fmt.Errorf("weir: unknown setting %q; did you mean %s?", name, near)
-		}
-		return fmt.Errorf("weir: unknown setting %q", name)
+		b, ok = properties[usual]
 	}
-	if err := set(value); err != nil {
-		return fmt.Errorf("weir: %s is %q: %w", name, value, err)
+	var err error
+	switch {
+	case ok:
+		err = b.set(value)
+	case secure.Knows(usual):
+		err = c.security.Set(usual, value)
+	case !property.Ignored(name):
+		return unknownSetting(name, slices.Concat(slices.Sorted(maps.Keys(properties)), secure.Names(), property.Aliases()))
+	case !slices.Contains(c.ignored, name):
+		c.ignored = append(slices.Clip(c.ignored), name)
 	}
-	return nil
+	switch {
+	case err == nil:
+		return nil
+	case secure.Secret(usual) || strings.Contains(value, "-----BEGIN"):
+		return fmt.Errorf("weir: %s: %w", name, err)
+	case strings.ContainsAny(value, "=@"):
+		// Two lines may have run together, and the second be a password.
+		return fmt.Errorf("weir: %s cannot be read: its value has an = or an @ in it", name)
+	}
+	return fmt.Errorf("weir: %s is %q: %w", name, value, err)
 }
 
-type setter func(value string) error
+// Ignored lists the properties given to [Config.Set] that have no meaning here,
+// such as those of consumers and serializers.
+func (c *Config) Ignored() []string { return slices.Clone(c.ignored) }
 
-func into[T any](field *T, parse func(string) (T, error)) setter {
-	return func(value string) error {
+// unknownSetting leaves the value out, and any that came with the name: it may be a secret.
+func unknownSetting(name string, known []string) error {
+	if end := strings.IndexAny(name, "=: \t"); end >= 0 {
+		return fmt.Errorf("weir: unknown setting %q: give the name and the value apart", name[:end+1]+"...")
+	}
+	near, ok := suggest.Nearest(name, known)
+	switch {
+	case secure.Unsupported(name) && ok:
+		return fmt.Errorf("weir: cannot honour the security setting %q, and so will not ignore it; the nearest that weir has is %s", name, near)
+	case secure.Unsupported(name):
+		return fmt.Errorf("weir: cannot honour the security setting %q, and so will not ignore it", name)
+	case ok:
+		return fmt.Errorf("weir: unknown setting %q; did you mean %s?", name, near)
+	}
+	return fmt.Errorf("weir: unknown setting %q", name)
+}
+
+// A binding ties a property to a field.
+type binding struct {
+	set func(value string) error
+	get func() string // nil for a property that is not listed
+}
+
+func into[T any](field *T, parse func(string) (T, error)) binding {
+	b := inputOnly(field, parse)
+	b.get = func() string { return formatValue(*field) }
+	return b
+}
+
+func inputOnly[T any](field *T, parse func(string) (T, error)) binding {
+	return binding{set: func(value string) error {
 		parsed, err := parse(value)
 		if err == nil {
 			*field = parsed
 		}
 		return err
-	}
+	}}
 }
 
-func (c *Config) properties() map[string]setter {
-	p := map[string]setter{
-		"bootstrap.servers": into(&c.Brokers, parseBrokers),
-		"client.id":         func(value string) error { c.ClientID = value; return nil },
+// properties has a row for each setting but those of security. A new one also
+// needs a row in docs/settings.md; other names for one go in package property.
+func (c *Config) properties() map[string]binding {
+	return map[string]binding{
+		"bootstrap.servers": into(&c.Brokers, c.parseBrokers),
+		"client.id":         into(&c.ClientID, parseText),
+
+		"partitioner":             into(&c.Partitioner, anyCase(partition.Parse)),
+		"partitioner.ignore.keys": into(&c.IgnoreKeys, parseBool),
 
 		"linger.ms":           into(&c.Linger, parseMillis),
 		"batching.strategy":   into(&c.Strategy, anyCase(accumulator.ParseStrategy)),
@@ -59,6 +115,10 @@ func (c *Config) properties() map[string]setter {
 		"max.request.size":    into(&c.MaxRequestSize, parseInt),
 		"compression.type":    into(&c.Compression, anyCase(wire.ParseCodec)),
 		"compression.level":   into(&c.CompressionLevel, replacing(parseInt, -1, 0)),
+
+		"compression.gzip.level": inputOnly(&c.codecLevels[CodecGzip], replacing(parseInt, -1, 0)),
+		"compression.lz4.level":  inputOnly(&c.codecLevels[CodecLZ4], parseInt),
+		"compression.zstd.level": inputOnly(&c.codecLevels[CodecZstd], parseInt),
 
 		"buffer.memory": into(&c.BufferMemory, parseInt),
 		"max.block.ms":  into(&c.MaxBlock, parseMillis),
@@ -85,95 +145,22 @@ func (c *Config) properties() map[string]setter {
 		"topic.metadata.propagation.max.ms": into(&c.UnknownTopicWait, parseMillis),
 		"allow.auto.create.topics":          into(&c.AutoCreateTopics, parseBool),
 
-		// librdkafka's, where the unit or the meaning of 0 differs.
-		"message.timeout.ms":         into(&c.DeliveryTimeout, replacing(parseMillis, 0, math.MaxInt64)),
-		"queue.buffering.max.kbytes": into(&c.BufferMemory, parseKibibytes),
-	}
-	for librdkafka, java := range map[string]string{
-		"metadata.broker.list":     "bootstrap.servers",
-		"queue.buffering.max.ms":   "linger.ms",
-		"message.max.bytes":        "max.request.size",
-		"compression.codec":        "compression.type",
-		"request.required.acks":    "acks",
-		"max.in.flight":            "max.in.flight.requests.per.connection",
-		"message.send.max.retries": "retries",
-	} {
-		p[librdkafka] = p[java]
-	}
-	return p
-}
+		// Other names, whose values differ from those of the usual one.
+		"message.timeout.ms":                 inputOnly(&c.DeliveryTimeout, replacing(parseMillis, 0, math.MaxInt64)),
+		"queue.buffering.max.kbytes":         inputOnly(&c.BufferMemory, parseKibibytes),
+		"topic.metadata.refresh.interval.ms": inputOnly(&c.MetadataMaxAge, replacing(parseMillis, -time.Millisecond, math.MaxInt64)),
+		"partitioner.class":                  inputOnly(&c.Partitioner, parsePartitionerClass),
 
-func anyCase[T any](parse func(string) (T, error)) func(string) (T, error) {
-	return func(value string) (T, error) { return parse(strings.ToLower(value)) }
-}
-
-// replacing translates another client's special value into weir's.
-func replacing[T comparable](parse func(string) (T, error), theirs, ours T) func(string) (T, error) {
-	return func(value string) (T, error) {
-		parsed, err := parse(value)
-		if parsed == theirs {
-			parsed = ours
-		}
-		return parsed, err
+		// Promises that weir does not make.
+		"enable.gapless.guarantee":            {set: onlyFalse},
+		"transaction.two.phase.commit.enable": {set: onlyFalse},
 	}
 }
 
-func parseBrokers(value string) ([]string, error) {
-	return strings.Fields(strings.ReplaceAll(value, ",", " ")), nil
-}
-
-func parseInt(value string) (int, error) {
-	n, err := strconv.Atoi(value)
-	if errors.Is(err, strconv.ErrRange) {
-		return 0, errors.New("the number is too large")
-	} else if err != nil {
-		return 0, errors.New("give a whole number, without a unit")
-	}
-	return n, nil
-}
-
-func parseKibibytes(value string) (int, error) {
-	n, err := parseInt(value)
-	return max(min(n, math.MaxInt>>10), math.MinInt>>10) << 10, err
-}
-
-// parseMillis takes fractions, as librdkafka does, and Java's Long.MAX_VALUE for "never".
-func parseMillis(value string) (time.Duration, error) {
-	millis, err := strconv.ParseFloat(value, 64)
-	if err != nil || math.IsNaN(millis) || math.IsInf(millis, 0) {
-		return 0, errors.New("give a number of milliseconds, without a unit")
-	}
-	nanos := math.Round(millis * float64(time.Millisecond))
-	if math.Abs(nanos) >= math.MaxInt64 {
-		return time.Duration(math.Copysign(1, nanos)) * math.MaxInt64, nil
-	}
-	return time.Duration(nanos), nil
-}
-
-func parseBool(value string) (bool, error) {
-	on, err := strconv.ParseBool(strings.ToLower(value))
-	if err != nil {
-		return false, errors.New("use true or false")
-	}
-	return on, nil
-}
-
-func parseIdempotence(value string) (Idempotence, error) {
+func onlyFalse(value string) error {
 	on, err := parseBool(value)
 	if on {
-		return IdempotenceOn, nil
+		return errors.New("weir supports only false")
 	}
-	return IdempotenceOff, err
-}
-
-func parseAcks(value string) (Acks, error) {
-	switch value {
-	case "all", "-1":
-		return AcksAll, nil
-	case "0":
-		return AcksNone, nil
-	case "1":
-		return AcksLeader, nil
-	}
-	return 0, errors.New("use 0, 1 or all")
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/partition"
 	"github.com/weir/weir/wire"
 )
 
@@ -28,6 +29,15 @@ func TestSetChangesOneFieldForEveryName(t *testing.T) {
 		{"batching.ride.along", "FALSE", func(c *Config) { c.RideAlong = false }},
 		{"batching.strategy", "fixed", func(*Config) {}},
 		{"max.connections.per.broker", "7", func(c *Config) { c.MaxConnections = 7 }},
+		{"partitioner topic.partitioner", "consistent_random", func(c *Config) { c.Partitioner = partition.Librdkafka }},
+		{"partitioner.class", "org.apache.kafka.clients.producer.RoundRobinPartitioner", func(c *Config) { c.Partitioner = partition.RoundRobin }},
+		{"partitioner.ignore.keys", "true", func(c *Config) { c.IgnoreKeys = true }},
+		{"compression.gzip.level", "7", func(c *Config) { c.codecLevels[CodecGzip] = 7 }},
+		{"compression.lz4.level", "7", func(c *Config) { c.codecLevels[CodecLZ4] = 7 }},
+		{"compression.zstd.level", "7", func(c *Config) { c.codecLevels[CodecZstd] = 7 }},
+		{"enable.gapless.guarantee transaction.two.phase.commit.enable", "false", func(*Config) {}},
+		{"topic.metadata.refresh.interval.ms", "-1", func(c *Config) { c.MetadataMaxAge = math.MaxInt64 }},
+		{"group.id", "g", func(c *Config) { c.ignored = []string{"group.id"} }},
 		{"batch.size", "7", func(c *Config) { c.BatchSize = 7 }},
 		{"max.request.size message.max.bytes", "7", func(c *Config) { c.MaxRequestSize = 7 }},
 		{"compression.type compression.codec", "gzip", func(c *Config) { c.Compression = wire.Gzip }},
@@ -94,7 +104,24 @@ func TestSetRefusesWhatItCannotReadAndChangesNothing(t *testing.T) {
 		{"compression.type", "brotli", "none, gzip, snappy, lz4 or zstd"},
 		{"expiry.policy", "never\n!", `"never\n!"`},
 		{"linger.msec", "5", "did you mean linger.ms?"},
-		{"group.id", "g", `unknown setting "group.id"`},
+		{"colour", "g", `unknown setting "colour"`},
+		{"partitioner", "crc", "consistent_random (as librdkafka)"},
+		{"partitioner.class", "com.example.ByTenant", "Config.Partitioner"},
+		{"enable.gapless.guarantee", "true", "only false"},
+		{"bootstrap.servers", "SSL://a,PLAINTEXT://b", "both SSL and PLAINTEXT"},
+		{"bootstrap.servers", `"a:1"`, "no quotes"},
+		{"security.protocol", "TLS", "PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"},
+		{"sasl.mechanism", "GSSAPI", "supports only PLAIN"},
+		{"ssl.crl.location", "crl.pem", "cannot honour"},
+		{"ssl.engine.factory.class", "com.example.Engine", "cannot honour"},
+		{"sasl.login.callback.handler.class", "com.example.Login", "Config.SASL"},
+		{"ssl.enabled.protocols", "TLSv1,TLSv1.1", "TLSv1.2"},
+		{"ssl.cipher.suites", "ECDHE-RSA-AES256-GCM-SHA384", "OpenSSL"},
+		{"ssl.keystore.type", "PKCS11", "JKS, PKCS12 or PEM"},
+		{"ssl.keystore.location", "client.p12", "weir/configfile"},
+		{"ssl.truststore.location", "trust.jks", "weir/configfile"},
+		{"ssl.key.password", "x", "weir/configfile"},
+		{"sasl.oauthbearer.token.endpoint.url", "https://login.invalid", "weir/configfile"},
 		{"", "", `unknown setting ""`},
 	} {
 		cfg := DefaultConfig()

@@ -5,16 +5,18 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/partition"
 )
 
 // Warnings lists the settings that are valid but risky, alone or together. Each
 // says what can go wrong and what to change. The defaults have none.
 func (c *Config) Warnings() []string {
-	var w warnings
+	w := warnings(c.security.Warnings(c.layers()))
 	c.warnOfLoss(&w)
 	c.warnOfTimes(&w)
 	c.warnOfSizes(&w)
+	w.addIf(c.IgnoreKeys && c.partitioner() != partition.Random,
+		"partitioner.ignore.keys does nothing beside the partitioner %s: remove one of them", formatValue(c.Partitioner))
 	return w
 }
 
@@ -24,11 +26,6 @@ func (w *warnings) addIf(risky bool, format string, args ...any) {
 	if risky {
 		*w = append(*w, fmt.Sprintf(format, args...))
 	}
-}
-
-func (c *Config) idempotent() bool {
-	protocol := dispatch.Config{Acks: c.Acks, Retries: c.Retries, MaxInFlight: c.MaxInFlight}
-	return c.Idempotence == IdempotenceOn || c.Idempotence == IdempotenceAuto && protocol.IdempotenceConflict() == nil
 }
 
 func (c *Config) warnOfLoss(w *warnings) {

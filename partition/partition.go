@@ -1,8 +1,12 @@
 // Package partition chooses a partition for a record that names none.
 //
-// [ByKey] gives a key the partition that the Java producer gives it. [Sticky]
-// moves records without a key from one partition to the next, a batch's worth
-// of bytes at a time. Neither does I/O or reads a clock.
+// A producer takes a [Partitioner]: [Java], which is the default, [Librdkafka] or
+// [Sarama] to keep every key where that client put it, [RoundRobin], or a [Func]
+// of your own.
+//
+// The parts of the default are here too. [ByKey] gives a key the partition that the
+// Java producer gives it. [Sticky] moves records without a key from one partition
+// to the next, a batch's worth of bytes at a time. Nothing does I/O or reads a clock.
 package partition
 
 import (

@@ -16,7 +16,7 @@ import (
 func newProduceCommand() *cobra.Command {
 	var flags produceFlags
 	cmd := &cobra.Command{
-		Use:   "produce (-b HOST:PORT | --embedded) -t TOPIC [flags] [FILE...]",
+		Use:   "produce (-b HOST:PORT | -F FILE | --embedded) -t TOPIC [flags] [FILE...]",
 		Short: "Send the lines of files or of standard input",
 		Long: `Send each line of the files as one record. With no FILE, or for -, read standard input.
 
@@ -25,6 +25,7 @@ the broker and reports. The exit status is 0 if everything was delivered, 1 if
 something was not, and 2 for wrong usage.`,
 		Example: `  weir produce --embedded -t demo README.md
   weir produce -b localhost:9092 -t orders -K '\t' -z zstd --failed again.tsv orders.tsv
+  weir produce -F client.properties -t orders orders.txt
   tail -F app.log | weir produce -b localhost:9092 -t logs -H host=web1 -X linger.ms=100`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return produce(cmd, &flags, paths) },
 	}
@@ -40,7 +41,11 @@ func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
 	if job.Inputs, err = send.Inputs(paths, cmd.InOrStdin()); err != nil {
 		return usageError{err}
 	}
+	notices := flags.settings.notices(&job.Config)
 	if flags.embedded {
+		if slices.ContainsFunc(flags.settings.all(), reachesCluster) {
+			notices = append(notices, "the embedded broker has no use for brokers or security settings; they are set aside")
+		}
 		if job.Embedded, err = embedded.Start(flags.topic, max(embedded.DefaultPartitions, flags.partition+1)); err != nil {
 			return err
 		}
@@ -59,6 +64,9 @@ func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
 
 	console := newConsole(cmd.ErrOrStderr())
 	job.Notify = console.notify
+	for _, notice := range notices {
+		console.notify(notice)
+	}
 	if _, typed := terminal(cmd.InOrStdin()); typed && (len(paths) == 0 || slices.Contains(paths, "-")) {
 		console.notify("sending the lines you type; end with Ctrl-D") // a status line would overwrite them
 	} else {

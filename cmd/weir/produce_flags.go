@@ -27,7 +27,7 @@ type produceFlags struct {
 	keepEmpty               bool
 	headers                 []string
 	compression             string
-	settings                []string
+	settings                settingsFlags
 	failed                  string
 	json                    bool
 }
@@ -44,7 +44,7 @@ func (f *produceFlags) register(set *pflag.FlagSet) {
 	set.BoolVar(&f.keepEmpty, "keep-empty", false, "send empty lines instead of skipping them")
 	set.StringArrayVarP(&f.headers, "header", "H", nil, "add the header `NAME=VALUE` to every record; repeatable")
 	set.StringVarP(&f.compression, "compression", "z", "", "compress with `CODEC`: none, gzip, snappy, lz4 or zstd")
-	set.StringArrayVarP(&f.settings, "set", "X", nil, "a producer setting as `NAME=VALUE`, such as linger.ms=50; repeatable")
+	f.settings.register(set)
 	set.StringVar(&f.failed, "failed", "", "keep undelivered lines in `FILE`, ready to be sent again")
 	set.BoolVar(&f.json, "json", false, "print the summary as JSON")
 }
@@ -72,19 +72,26 @@ func (f *produceFlags) config() (weir.Config, error) {
 			cfg.Brokers = append(cfg.Brokers, broker)
 		}
 	}
+	ownBrokers := len(cfg.Brokers) > 0
+	if err := f.settings.applyFiles(&cfg); err != nil {
+		return cfg, err
+	}
+	if f.embedded && !ownBrokers {
+		cfg.Brokers = nil // a file's are set aside
+	}
 	if f.set.Changed("compression") {
 		if err := cfg.Set("compression.type", f.compression); err != nil {
 			return cfg, flagError("-z", err)
 		}
 	}
-	if err := applySettings(&cfg, f.settings); err != nil {
+	if err := f.settings.applyOverrides(&cfg); err != nil {
 		return cfg, err
 	}
 	switch {
 	case f.embedded && len(cfg.Brokers) > 0:
 		return cfg, errors.New("give either -b or --embedded, not both")
 	case !f.embedded && len(cfg.Brokers) == 0:
-		return cfg, errors.New("nowhere to send to: give -b HOST:PORT, or --embedded to try it without Kafka")
+		return cfg, errors.New("nowhere to send to: give -b HOST:PORT, a file with bootstrap.servers, or --embedded to try it without Kafka")
 	}
 	return cfg, nil
 }

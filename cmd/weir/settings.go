@@ -1,32 +1,69 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/configfile"
+	"github.com/weir/weir/internal/property"
+	"github.com/weir/weir/internal/secure"
 )
 
 // settingsFlags are the flags with which every command takes producer settings.
 type settingsFlags struct {
-	overrides []string
+	files, overrides []string
+
+	read configfile.Report // of all files, once they are applied
 }
 
 func (f *settingsFlags) register(set *pflag.FlagSet) {
+	set.StringArrayVarP(&f.files, "config", "F", nil, "read producer settings from `FILE`: Java's, kcat's or Spring's; repeatable")
 	set.StringArrayVarP(&f.overrides, "set", "X", nil, "a producer setting as `NAME=VALUE`, such as linger.ms=50; repeatable")
 }
 
 // given reports whether the command line has any setting.
-func (f *settingsFlags) given() bool { return len(f.overrides) > 0 }
+func (f *settingsFlags) given() bool { return len(f.files)+len(f.overrides) > 0 }
 
-// apply changes cfg by the settings of the command line.
-func (f *settingsFlags) apply(cfg *weir.Config) error { return applySettings(cfg, f.overrides) }
+// apply changes cfg by the files, and then by -X. Brokers that cfg has already,
+// from -b, win over those of a file.
+func (f *settingsFlags) apply(cfg *weir.Config) error {
+	if err := f.applyFiles(cfg); err != nil {
+		return err
+	}
+	return f.applyOverrides(cfg)
+}
 
-// applySettings applies the values of -X in order.
-func applySettings(cfg *weir.Config, settings []string) error {
-	for _, setting := range settings {
+func (f *settingsFlags) applyFiles(cfg *weir.Config) error {
+	brokers := cfg.Brokers
+	f.read = configfile.Report{}
+	for _, path := range f.files {
+		if path == "" || path == "-" {
+			return errors.New("-F needs the name of a file")
+		}
+		report, err := configfile.Load(cfg, path)
+		if err != nil {
+			return err
+		}
+		f.read.Applied = append(f.read.Applied, report.Applied...)
+		f.read.Ignored = append(f.read.Ignored, report.Ignored...)
+		f.read.Warnings = append(f.read.Warnings, report.Warnings...)
+	}
+	if len(brokers) == 0 {
+		return nil
+	}
+	if err := cfg.Set("bootstrap.servers", strings.Join(brokers, ",")); err != nil {
+		return flagError("-b", err)
+	}
+	return nil
+}
+
+func (f *settingsFlags) applyOverrides(cfg *weir.Config) error {
+	for _, setting := range f.overrides {
 		name, value, found := strings.Cut(setting, "=")
 		// What follows a mistaken separator may be a password.
 		name = strings.TrimSpace(name)
@@ -41,6 +78,42 @@ func applySettings(cfg *weir.Config, settings []string) error {
 		}
 	}
 	return nil
+}
+
+// all returns the settings that were applied, in order, with secrets hidden.
+func (f *settingsFlags) all() []configfile.Setting {
+	all := slices.Clone(f.read.Applied)
+	for _, setting := range f.overrides {
+		name, value, _ := strings.Cut(setting, "=")
+		if name = strings.TrimSpace(name); !property.Ignored(name) {
+			all = append(all, configfile.Setting{Name: name, Value: secure.Show(property.Usual(name), strings.TrimSpace(value))})
+		}
+	}
+	return all
+}
+
+// reachesCluster reports whether a setting says where a real cluster is, or how to get in.
+func reachesCluster(s configfile.Setting) bool {
+	name := property.Usual(s.Name)
+	return name == "bootstrap.servers" || secure.Knows(name)
+}
+
+// fileWarnings returns those of the files, which are about the partitioner, unless something else has chosen one.
+func (f *settingsFlags) fileWarnings(cfg *weir.Config) []string {
+	if cfg.Partitioner != nil {
+		return nil
+	}
+	return slices.Clone(f.read.Warnings)
+}
+
+// notices returns what a command that goes on to use cfg should not pass over in
+// silence. A file is expected to hold settings for other programs; -X is not.
+func (f *settingsFlags) notices(cfg *weir.Config) []string {
+	notices := f.fileWarnings(cfg)
+	for _, name := range cfg.Ignored() {
+		notices = append(notices, fmt.Sprintf("-X %s is ignored: it has no meaning for weir", name))
+	}
+	return notices
 }
 
 // flagError puts the flag in place of the library's prefix, which the console

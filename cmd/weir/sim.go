@@ -23,8 +23,8 @@ func newSimCommand() *cobra.Command {
 		Long: `Play a scenario in virtual time, and show each batch's life and why records failed.
 Give a scenario file, the name of a built-in scenario, or - for standard input.
 
-A file's expectations are checked whatever -X and --seed say. Those of a built-in
-scenario describe it as it is, so either flag sets them aside. With --compare they
+A file's expectations are checked whatever -F, -X and --seed say. Those of a built-in
+scenario describe it as it is, so each of these sets them aside. With --compare they
 apply to the scenario's own policy only.
 
 The exit status is 0 if every expectation was met, even if records failed; 1 if one
@@ -32,6 +32,7 @@ was not; and 2 for wrong usage or a mistake in the file.`,
 		Example: `  weir sim --list
   weir sim expiring-10
   weir sim backlog -X batch.size=1000000 --html backlog.html
+  weir sim no-leader -F client.properties
   weir sim --print no-leader > outage.yaml && weir sim outage.yaml --compare`,
 		ValidArgsFunction: cobra.FixedCompletions(sim.Builtins(), cobra.ShellCompDirectiveDefault),
 		RunE:              func(cmd *cobra.Command, args []string) error { return simulate(cmd, &flags, args) },
@@ -56,7 +57,7 @@ func simulate(cmd *cobra.Command, flags *simFlags, args []string) error {
 		_, err = out.Write(file)
 		return err
 	}
-	plan, err := flags.plan(args[0], cmd.InOrStdin())
+	plan, err := flags.plan(args[0], cmd.InOrStdin(), newConsole(cmd.ErrOrStderr()).notify)
 	if err != nil {
 		return usageError{err}
 	}

@@ -23,7 +23,7 @@ type simFlags struct {
 	set *pflag.FlagSet
 
 	list, print        bool
-	settings           []string
+	settings           settingsFlags
 	seed               uint64
 	compare, all, json bool
 	html               string
@@ -34,7 +34,7 @@ func (f *simFlags) register(set *pflag.FlagSet) {
 	set.SortFlags = false
 	set.BoolVar(&f.list, "list", false, "list the built-in scenarios")
 	set.BoolVar(&f.print, "print", false, "print the file of the built-in scenario NAME, to start your own from")
-	set.StringArrayVarP(&f.settings, "set", "X", nil, "override a producer setting with `NAME=VALUE`, such as linger.ms=50; repeatable")
+	f.settings.register(set)
 	set.Uint64Var(&f.seed, "seed", 0, "use the seed `N` instead of the scenario's")
 	set.BoolVar(&f.compare, "compare", false, "set the three expiry policies side by side")
 	set.BoolVar(&f.all, "all", false, "show every batch, instead of folding those that fared alike")
@@ -66,23 +66,34 @@ func (f *simFlags) check(args []string) error {
 	if scenario, _ := os.Stat(args[0]); os.SameFile(page, scenario) {
 		return fmt.Errorf("--html would overwrite the scenario %s", args[0])
 	}
+	for _, path := range f.settings.files {
+		if settings, _ := os.Stat(path); os.SameFile(page, settings) {
+			return fmt.Errorf("--html would overwrite the settings %s", path)
+		}
+	}
 	return nil
 }
 
-func (f *simFlags) plan(source string, stdin io.Reader) (timeline.Plan, error) {
+func (f *simFlags) plan(source string, stdin io.Reader, notify func(string)) (timeline.Plan, error) {
 	plan := timeline.Plan{Compare: f.compare}
-	if err := applySettings(new(weir.DefaultConfig()), f.settings); err != nil {
+	cfg := weir.DefaultConfig()
+	if err := f.settings.apply(&cfg); err != nil {
 		return plan, err
 	}
-	for _, setting := range f.settings {
-		name, value, _ := strings.Cut(setting, "=")
-		plan.Overrides = append(plan.Overrides, timeline.Setting{Name: strings.TrimSpace(name), Value: strings.TrimSpace(value)})
+	for _, notice := range f.settings.notices(&cfg) {
+		notify(notice)
+	}
+	if slices.ContainsFunc(f.settings.all(), reachesCluster) {
+		notify("the simulated cluster has no use for brokers or security settings; they are set aside")
+	}
+	for _, setting := range slices.DeleteFunc(f.settings.all(), reachesCluster) {
+		plan.Overrides = append(plan.Overrides, timeline.Setting(setting))
 	}
 	var err error
 	// A file comes first, so that a new built-in cannot change what a script does.
 	if info, missing := os.Stat(source); slices.Contains(sim.Builtins(), source) && (missing != nil || info.IsDir()) {
 		plan.Scenario, err = sim.Builtin(source)
-		if len(f.settings) > 0 || f.set.Changed("seed") {
+		if f.settings.given() || f.set.Changed("seed") {
 			plan.Unchecked = "a built-in scenario's expectations are for its own settings and seed"
 		}
 	} else {

@@ -17,6 +17,7 @@ type router struct {
 	acc      *accumulator.Accumulator
 	share    int           // bytes per turn for records without a key
 	patience time.Duration // how long a turn outlasts a partition's oldest batch
+	placer   *placer       // nil for the default partitioner
 
 	// Two caches of routes, either of which may hold a forgotten topic.
 	recent   atomic.Pointer[route]
@@ -35,12 +36,14 @@ type router struct {
 type route struct {
 	topic  string
 	queues atomic.Pointer[[]*accumulator.Queue] // never empty
+	placer *placer                              // the router's
 	unkeyed
 }
 
-func (r *router) init(acc *accumulator.Accumulator, _ partitioner.Partitioner) {
+func (r *router) init(acc *accumulator.Accumulator, p partitioner.Partitioner) {
 	const slowAnswer = 250 * time.Millisecond
 	r.acc, r.share, r.patience = acc, acc.Config().BatchSize, acc.Config().Linger+slowAnswer
+	r.placer = newPlacer(p)
 	r.routes = make(map[string]*route)
 	r.snapshot.Store(new(map[string]*route))
 }
@@ -52,13 +55,16 @@ func (r *router) cached(topic string) *route {
 	return (*r.snapshot.Load())[topic]
 }
 
-// queueFor returns nil for a pinned partition that the topic does not have, and
-// for a record without a key whose cursor has not started.
+// queueFor returns nil for a pinned partition that the topic does not have, for
+// a record without a key whose cursor has not started, and for one that needs the placer.
 func (rt *route) queueFor(record *accumulator.Record) *accumulator.Queue {
 	if pin, ok := record.Partition.Pinned(); ok {
 		if queues := *rt.queues.Load(); uint32(pin) < uint32(len(queues)) {
 			return queues[pin]
 		}
+		return nil
+	}
+	if rt.placer != nil {
 		return nil
 	}
 	if record.Key != nil {
@@ -101,7 +107,11 @@ func (r *router) appendTo(rt *route, now time.Duration, timestamp int64, record 
 	if r.recent.Load() == nil {
 		r.recent.Store(rt)
 	}
-	if _, pinned := record.Partition.Pinned(); !pinned && record.Key == nil {
+	switch _, pinned := record.Partition.Pinned(); {
+	case pinned:
+	case rt.placer != nil:
+		return r.appendPlaced(rt, now, timestamp, record, opts)
+	case record.Key == nil:
 		return r.appendUnkeyed(rt, now, timestamp, record, opts)
 	}
 	if q := rt.queueFor(record); q != nil {
@@ -130,7 +140,8 @@ func (r *router) publish(now time.Duration, t *topic, seed uint64) {
 	defer r.routesMu.Unlock()
 	rt := r.routes[t.name]
 	if rt == nil {
-		rt = &route{topic: t.name}
+		rt = &route{topic: t.name, placer: r.placer}
+		rt.turn.Store(int64(seed >> 32)) // so that short-lived producers spread out
 		rt.sticky = partitioner.NewSticky(r.share, seed)
 		r.routes[t.name] = rt
 	}

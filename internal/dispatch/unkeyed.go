@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"sync"
@@ -25,6 +26,8 @@ type unkeyed struct {
 	sticky        *partitioner.Sticky
 	spreadUntil   time.Duration
 	hopelessUntil time.Duration
+
+	turn atomic.Int64 // counts the records that take partitions in turn; needs no lock
 }
 
 const (
@@ -181,9 +184,11 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 	if q := c.queue.Load(); q != nil && int(q.Partition()) < len(queues) && t.partitions[q.Partition()].leader != nil {
 		current, due, taken = q.Partition(), c.due, c.taken(q.Load(now))
 	}
+	var misplaced error
 	r.acc.Assign(now, t.name, func(key []byte, size int) int32 {
-		if key != nil {
-			return partitioner.ByKey(key, len(queues))
+		if choice, err := rt.placeWaiting(t, key, len(queues)); choice != partitioner.Any {
+			misplaced = cmp.Or(misplaced, err)
+			return choice
 		}
 		if current == accumulator.Unassigned || taken+size > due {
 			taken = wire.BatchOverhead
@@ -199,5 +204,8 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 	})
 	if current != accumulator.Unassigned {
 		c.begin(queues[current], now, due, taken)
+	}
+	if misplaced != nil {
+		r.acc.FailUnsent(now, r.acc.Queue(t.name, nowhere), accumulator.DeliveryError{Cause: accumulator.CauseRejected, Err: misplaced})
 	}
 }

@@ -73,9 +73,11 @@ func Start(topic string, partitions int32) (*Broker, error) {
 	return b, nil
 }
 
-// Connect points cfg at the broker.
+// Connect points cfg at the broker, which has neither TLS nor logins.
 func (b *Broker) Connect(cfg *weir.Config) {
 	cfg.Brokers, cfg.Dial = b.cluster.ListenAddrs(), b.network.DialContext
+	cfg.TLS, cfg.SASL = nil, nil
+	_ = cfg.Set("security.protocol", "PLAINTEXT") // which is valid
 }
 
 // Expect announces a record that is about to be produced, and returns its

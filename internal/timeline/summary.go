@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/property"
+	"github.com/weir/weir/internal/secure"
 	"github.com/weir/weir/sim"
 )
 
@@ -202,7 +204,7 @@ func (s *Study) verdict() (facts []fact) {
 
 func sortedSettings(settings map[string]string) (sorted []Setting) {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		sorted = append(sorted, Setting{name, settings[name]})
+		sorted = append(sorted, Setting{name, secure.Show(property.Usual(name), settings[name])})
 	}
 	return sorted
 }

@@ -1,0 +1,171 @@
+// Package configfile reads the settings files that teams already have into a
+// [weir.Config]: Java properties, the files of kcat and librdkafka, and Spring's
+// application.properties and application.yml.
+//
+//	cfg := weir.DefaultConfig()
+//	report, err := configfile.Load(&cfg, "client.properties")
+//
+// Settings may be changed before and after, and files loaded one over another.
+//
+// Importing the package also lets [weir.Config.Set] take JKS and PKCS12 stores,
+// encrypted keys and OAuth token endpoints. They are here so that a program that
+// needs none of them builds none of their libraries.
+package configfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/property"
+	"github.com/weir/weir/internal/secure"
+)
+
+// A Report says what became of the lines of a file.
+type Report struct {
+	// Applied lists what was given to [weir.Config.Set], in order, with secrets hidden.
+	Applied []Setting
+	// Ignored lists the keys that have no meaning for weir, as the file has them.
+	// They do not reach the Config, and so are not in [weir.Config.Ignored].
+	Ignored []string
+	// Warnings are about the file. [weir.Config.Warnings] has those about the settings.
+	Warnings []string
+}
+
+// A Setting is a property's name and its value.
+type Setting struct{ Name, Value string }
+
+// Load changes cfg by the settings in a file, which may have up to 1 MiB. If it
+// fails, cfg is as it was, and the error gives the line. Whether the settings agree
+// with each other, and the files that they name can be read, is for [weir.New] to say.
+func Load(cfg *weir.Config, path string) (Report, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Report{}, err
+	}
+	defer file.Close()
+	return Read(cfg, path, file)
+}
+
+// Read is [Load] for a file that is not on disk. Its name is for errors, and tells
+// YAML, by the ending .yml or .yaml, from properties.
+func Read(cfg *weir.Config, name string, file io.Reader) (Report, error) {
+	changed := *cfg
+	report, err := read(&changed, name, file)
+	if err != nil {
+		return Report{}, fmt.Errorf("%s: %w", name, err)
+	}
+	*cfg = changed
+	return report, nil
+}
+
+// An entry is one key of a file.
+type entry struct {
+	line       int
+	key, value string
+	name       string // the property that the key stands for; empty if it is for another program
+	rank       int    // of two entries for one setting, the higher wins
+	opaque     bool   // its value is YAML that has no form as text
+}
+
+func (e entry) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", e.line, fmt.Errorf(format, args...))
+}
+
+func read(cfg *weir.Config, name string, file io.Reader) (report Report, err error) {
+	text, err := readText(file)
+	if err != nil {
+		return report, err
+	}
+	parse := parseProperties
+	if ending := strings.ToLower(filepath.Ext(name)); ending == ".yml" || ending == ".yaml" {
+		parse = parseYAML
+	}
+	entries, err := parse(text)
+	if err != nil {
+		return report, err
+	}
+	entries = lastOfEach(entries)
+	interpret := interpretPlain
+	if slices.ContainsFunc(entries, isSpring) {
+		interpret = interpretSpring
+	}
+	if entries, err = interpret(entries); err != nil {
+		return report, err
+	}
+	if report, err = apply(cfg, entries); err != nil {
+		return report, err
+	}
+	setsPartitioner := func(s Setting) bool { return property.Usual(s.Name) == "partitioner" }
+	if forLibrdkafka(text) && !slices.ContainsFunc(report.Applied, setsPartitioner) {
+		report.Warnings = append(report.Warnings, name+" has librdkafka's names but no partitioner, and weir's default is Java's: "+
+			"add partitioner=consistent_random to keep keys where librdkafka puts them")
+	}
+	return report, nil
+}
+
+// lastOfEach drops the entries whose key comes again.
+func lastOfEach(entries []entry) (kept []entry) {
+	last := map[string]int{}
+	for i, e := range entries {
+		last[e.key] = i
+	}
+	for i, e := range entries {
+		if last[e.key] == i {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+func apply(cfg *weir.Config, entries []entry) (report Report, err error) {
+	var wanted []entry
+	for _, e := range entries {
+		if e.name == "" || property.Ignored(e.name) {
+			report.Ignored = append(report.Ignored, e.key)
+		} else {
+			wanted = append(wanted, e)
+		}
+	}
+	slices.SortStableFunc(wanted, func(a, b entry) int { return a.rank - b.rank })
+	earlier := map[string]entry{}
+	for _, e := range wanted {
+		if err := cfg.Set(e.name, e.value); err != nil {
+			return report, refusal(e, err)
+		}
+		usual := property.Usual(e.name)
+		if other, ok := earlier[usual]; ok && disagree(other, e) {
+			return report, e.errorf("%s disagrees with %s on line %d, which is another name for it: keep one", e.key, other.key, other.line)
+		}
+		earlier[usual] = e
+		report.Applied = append(report.Applied, Setting{e.name, secure.Show(usual, e.value)})
+	}
+	return report, nil
+}
+
+// disagree goes by the effect, for which acks=all and request.required.acks=-1 agree.
+func disagree(a, b entry) bool {
+	if a.rank != b.rank || property.Usual(a.name) == "metadata.max.age.ms" { // in librdkafka its two names are two settings
+		return false
+	}
+	effect := func(e entry) weir.Config {
+		cfg := weir.DefaultConfig()
+		_ = cfg.Set(e.name, e.value) // it has been set before
+		return cfg
+	}
+	return !reflect.DeepEqual(effect(a), effect(b))
+}
+
+// refusal repeats a key only if it looks like one. A stray line may be the rest of a password or of a private key.
+func refusal(e entry, err error) error {
+	reason := strings.TrimPrefix(err.Error(), "weir: ")
+	if strings.HasPrefix(reason, "unknown setting") && !strings.Contains(reason, "did you mean") && !plausibleName.MatchString(e.name) {
+		return e.errorf(`this is no setting: want NAME=VALUE, and a \ at the end of a line that goes on`)
+	}
+	return e.errorf("%s", reason)
+}

@@ -1,0 +1,58 @@
+package weir
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/secure"
+)
+
+// Properties returns the settings in effect, by their Java names where they have
+// one, and with "[hidden]" in place of each secret.
+func (c *Config) Properties() map[string]string {
+	effective := *c
+	effective.CompressionLevel, effective.Partitioner = c.compressionLevel(), c.partitioner()
+	if effective.Idempotence = IdempotenceOff; c.idempotent() {
+		effective.Idempotence = IdempotenceOn
+	}
+	if slices.ContainsFunc(c.Brokers, func(broker string) bool { return strings.Contains(broker, "@") }) {
+		effective.Brokers = []string{secure.Hidden} // what stands before the @ may be a password
+	}
+	shown := c.security.Describe(c.layers())
+	for name, b := range effective.properties() {
+		if b.get != nil {
+			shown[name] = b.get()
+		}
+	}
+	shown["batching.strategy"] = cmp.Or(shown["batching.strategy"], "fixed")
+	return shown
+}
+
+// The methods that follow take a value, so that they also serve a Config that is passed as one.
+
+// Format implements [fmt.Formatter]. Every verb prints [Config.Properties].
+func (c Config) Format(out fmt.State, _ rune) {
+	var pairs []string
+	for _, attr := range c.LogValue().Group() {
+		pairs = append(pairs, fmt.Sprintf("%s=%q", attr.Key, attr.Value))
+	}
+	fmt.Fprintf(out, "weir.Config{%s}", strings.Join(pairs, " "))
+}
+
+// LogValue implements [slog.LogValuer] with [Config.Properties].
+func (c Config) LogValue() slog.Value {
+	properties := c.Properties()
+	var attrs []slog.Attr
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		attrs = append(attrs, slog.String(name, properties[name]))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+// MarshalJSON implements [json.Marshaler] with [Config.Properties].
+func (c Config) MarshalJSON() ([]byte, error) { return json.Marshal(c.Properties()) }

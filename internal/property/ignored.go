@@ -1,0 +1,56 @@
+package property
+
+import (
+	"slices"
+	"strings"
+)
+
+// ignored lists the properties of the Java client and of librdkafka that change
+// nothing in weir. A final * stands for any ending. None of them protects a
+// connection or a record: one that does, and cannot be honoured, is an error.
+var ignored = strings.Fields(`
+	key.serializer value.serializer interceptor.classes plugin.library.paths
+	schema.registry.* basic.auth.* bearer.auth.* auto.register.schemas normalize.schemas use.latest.version
+	use.schema.id latest.compatibility.strict key.subject.name.strategy value.subject.name.strategy
+	specific.avro.reader apicurio.* spring.json.* spring.deserializer.* confluent.monitoring.*
+
+	group.* fetch.* share.* queued.* offset.store.* auto.commit.* enable.auto.* max.poll.* auto.offset.reset
+	key.deserializer value.deserializer session.timeout.ms heartbeat.interval.ms partition.assignment.strategy
+	max.partition.fetch.bytes isolation.level check.crcs exclude.internal.topics enable.partition.eof
+	coordinator.query.interval.ms consume.callback.max.messages default.api.timeout.ms bootstrap.controllers
+	internal.* client.rack
+
+	metrics.* metric.reporters enable.metrics.push auto.include.jmx.reporter statistics.interval.ms
+	debug log_level log.queue log.thread.name log.connection.close enabled_events enable.random.seed
+	builtin.features client.software.* config.providers config.providers.* go.*
+	delivery.report.only.error produce.offset.report
+
+	send.buffer.bytes receive.buffer.bytes socket.send.buffer.bytes socket.receive.buffer.bytes
+	socket.keepalive.enable socket.nagle.disable socket.max.fails socket.timeout.ms socket.blocking.max.ms
+	socket.connection.setup.timeout.max.ms reconnect.backoff.jitter.ms receive.message.max.bytes
+	client.dns.lookup bootstrap.resolve.timeout.ms broker.address.* api.version.* broker.version.fallback
+
+	metadata.recovery.* metadata.cluster.check.enable topic.metadata.refresh.fast.* topic.metadata.refresh.sparse
+	topic.blacklist
+
+	batch.num.messages queue.buffering.max.messages queue.buffering.backpressure.threshold queuing.strategy
+	message.copy.max.bytes buffer.memory.allocation.strategy sticky.partitioning.linger.ms
+	partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms partitioner.rack.aware
+
+	sasl.kerberos.* sasl.login.refresh.* sasl.login.retry.* sasl.login.connect.timeout.ms sasl.login.read.timeout.ms
+	sasl.oauthbearer.jwks.* sasl.oauthbearer.expected.* sasl.oauthbearer.allow.unverified.*
+	sasl.oauthbearer.clock.skew.seconds sasl.oauthbearer.scope.claim.name sasl.oauthbearer.sub.claim.name
+	ssl.engine.id
+`)
+
+// Ignored reports whether name is a client's property that changes nothing in weir.
+func Ignored(name string) bool {
+	name = Bare(name)
+	return slices.ContainsFunc(ignored, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}
+
+// IgnoredPatterns returns the names that are [Ignored]. A final * stands for any ending.
+func IgnoredPatterns() []string { return slices.Clone(ignored) }

@@ -1,0 +1,148 @@
+package secure
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+)
+
+type tokenSource = func(context.Context) (string, error)
+
+func (s Settings) oauthMechanism() (sasl.Mechanism, error) {
+	entry := s.jaas()
+	extensions := entry.optionsAfter("extension_")
+	maps.Copy(extensions, entry.optionsAfter("unsecuredLoginExtension_"))
+	listed, _ := pairs(items(s.get(oauthExtensions)))
+	maps.Copy(extensions, listed)
+
+	var (
+		token tokenSource
+		err   error
+	)
+	switch claims := entry.optionsAfter("unsecuredLoginStringClaim_"); {
+	case s.get(tokenEndpoint) != "":
+		token, err = s.endpointTokens()
+	case len(claims) > 0:
+		token, err = unsignedTokens(claims, entry.option("unsecuredLoginLifetimeSeconds"))
+	case s.get(unsecuredToken) == "true":
+		token, err = librdkafkaUnsignedTokens(s.get(unsecuredClaims), extensions)
+	default:
+		err = fmt.Errorf("sasl.mechanism is %s, which needs %s; to get tokens in another way, set Config.SASL in Go", oauthName, tokenEndpoint)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+		t, err := token(ctx)
+		return oauth.Auth{Token: t, Extensions: extensions}, err
+	}), nil
+}
+
+func (s Settings) endpointTokens() (tokenSource, error) {
+	if u, _ := url.Parse(s.get(tokenEndpoint)); u.Scheme == "file" {
+		// The file is read at each login: whoever issues the token renews it there.
+		token := func(context.Context) (string, error) {
+			data, err := readFile(tokenEndpoint, FilePath(u))
+			return strings.TrimSpace(string(data)), err
+		}
+		_, err := token(context.Background())
+		return token, err
+	}
+	endpoint := Endpoint{
+		URL: s.get(tokenEndpoint), ClientID: s.get(clientID), ClientSecret: s.get(clientSecret),
+		Scope: s.get(oauthScope), URLEncode: s.get(urlEncode) == "true",
+	}
+	if endpoint.ClientID == "" || endpoint.ClientSecret == "" {
+		return nil, fmt.Errorf("%s needs %s and %s, or clientId and clientSecret in %s", tokenEndpoint, clientID, clientSecret, jaasConfig)
+	}
+	var err error
+	if path := s.get(endpointCA); path != "" {
+		endpoint.Roots, err = authoritiesAt(endpointCA, path)
+	}
+	return Loader.Tokens(endpoint), err
+}
+
+// unsignedTokens makes the tokens that a broker for development takes by default.
+func unsignedTokens(claims map[string]string, lifetime string) (tokenSource, error) {
+	seconds, err := strconv.ParseInt(cmp.Or(lifetime, "3600"), 10, 32)
+	if err != nil || seconds <= 0 {
+		return nil, errors.New("the lifetime of an unsecured token must be a positive number of seconds")
+	}
+	return func(context.Context) (string, error) {
+		now := time.Now().Unix()
+		body := map[string]any{"iat": now, "exp": now + seconds}
+		for name, value := range claims {
+			body[name] = value
+		}
+		payload, err := json.Marshal(body)
+		encode := base64.RawURLEncoding.EncodeToString
+		return encode([]byte(`{"alg":"none"}`)) + "." + encode(payload) + ".", err
+	}, nil
+}
+
+// librdkafkaUnsignedTokens reads sasl.oauthbearer.config, and adds its extensions to the others.
+func librdkafkaUnsignedTokens(config string, extensions map[string]string) (tokenSource, error) {
+	options, ok := pairs(strings.Fields(config))
+	for name, value := range options {
+		switch extension, isExtension := strings.CutPrefix(name, "extension_"); {
+		case isExtension:
+			extensions[extension] = value
+		case name != "principal" && name != "lifeSeconds":
+			ok = false
+		}
+	}
+	if !ok || options["principal"] == "" {
+		return nil, fmt.Errorf("%s must have principal=NAME, and besides only lifeSeconds=N and extension_NAME=VALUE", unsecuredClaims)
+	}
+	return unsignedTokens(map[string]string{"sub": options["principal"]}, options["lifeSeconds"])
+}
+
+// pairs reports false unless every item is NAME=VALUE.
+func pairs(items []string) (map[string]string, bool) {
+	found := map[string]string{}
+	for _, item := range items {
+		name, value, ok := strings.Cut(item, "=")
+		if !ok || name == "" {
+			return nil, false
+		}
+		found[name] = value
+	}
+	return found, true
+}
+
+func checkExtensions(list string) (string, error) {
+	if _, ok := pairs(items(list)); !ok {
+		return "", errors.New("want NAME=VALUE pairs, with commas between them")
+	}
+	return list, nil
+}
+
+func checkEndpoint(address string) (string, error) {
+	if u, err := url.Parse(address); err == nil && (u.Scheme == "file" || u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")) {
+		return address, nil
+	}
+	return "", errors.New("want a URL that starts with https://, http:// or file:")
+}
+
+// showEndpoint leaves out the parts of a URL that may hold credentials.
+func showEndpoint(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return Hidden
+	}
+	if u.User = nil; u.RawQuery != "" {
+		u.RawQuery = Hidden
+	}
+	return u.String()
+}

@@ -1,0 +1,144 @@
+package secure
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The properties that the code refers to.
+const (
+	securityProtocol = "security.protocol"
+
+	caLocation, caPEM              = "ssl.ca.location", "ssl.truststore.certificates"
+	trustStore, trustStorePassword = "ssl.truststore.location", "ssl.truststore.password"
+	chainLocation, chainPEM        = "ssl.certificate.location", "ssl.keystore.certificate.chain"
+	keyLocation, keyPEM            = "ssl.key.location", "ssl.keystore.key"
+	keyStore, keyStorePassword     = "ssl.keystore.location", "ssl.keystore.password"
+	keyPassword                    = "ssl.key.password"
+	hostCheck                      = "ssl.endpoint.identification.algorithm"
+	verification                   = "enable.ssl.certificate.verification"
+	newestVersion, enabledVersions = "ssl.protocol", "ssl.enabled.protocols"
+	cipherSuites                   = "ssl.cipher.suites"
+
+	mechanismName, jaasConfig = "sasl.mechanism", "sasl.jaas.config"
+	username, password        = "sasl.username", "sasl.password"
+
+	tokenEndpoint   = "sasl.oauthbearer.token.endpoint.url"
+	clientID        = "sasl.oauthbearer.client.credentials.client.id"
+	clientSecret    = "sasl.oauthbearer.client.credentials.client.secret"
+	oauthScope      = "sasl.oauthbearer.scope"
+	oauthExtensions = "sasl.oauthbearer.extensions"
+	urlEncode       = "sasl.oauthbearer.header.urlencode"
+	endpointCA      = "https.ca.location"
+	unsecuredToken  = "enable.sasl.oauthbearer.unsecure.jwt"
+	unsecuredClaims = "sasl.oauthbearer.config"
+
+	awsKeyID, awsSecret, awsSession = "sasl.aws.access.key.id", "sasl.aws.secret.access.key", "sasl.aws.session.token"
+)
+
+// A rule says what to do with one property.
+type rule struct {
+	check       func(value string) (normal string, err error) // nil takes anything
+	show        func(value string) string                     // nil unless the value holds a secret
+	needsLoader bool
+}
+
+var protocols = []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
+
+const oauthPackage = "org.apache.kafka.common.security.oauthbearer."
+
+var rules = map[string]rule{
+	securityProtocol: {check: oneOf(protocols...)},
+
+	caLocation:            {check: checkPath},
+	caPEM:                 {check: checkCertificates, show: showCertificates},
+	trustStore:            {check: checkPath, needsLoader: true},
+	trustStorePassword:    {show: hide},
+	"ssl.truststore.type": {check: oneOf("JKS", "PKCS12", "PEM")}, // a store's own bytes decide
+	chainLocation:         {check: checkPath},
+	chainPEM:              {check: checkCertificates, show: showCertificates},
+	keyLocation:           {check: checkPath},
+	keyPEM:                {show: hide},
+	keyPassword:           {show: hide, needsLoader: true},
+	keyStore:              {check: checkPath, needsLoader: true},
+	keyStorePassword:      {show: hide},
+	"ssl.keystore.type":   {check: oneOf("JKS", "PKCS12", "PEM")},
+	hostCheck:             {check: oneOf("https", "none")},
+	verification:          {check: oneOf("true", "false")},
+	newestVersion:         {check: oneOf("TLSv1.3", "TLSv1.2", "TLS", "SSL")},
+	enabledVersions:       {check: checkVersions},
+	cipherSuites:          {check: checkSuites},
+
+	mechanismName: {check: oneOf(plainName, scram256Name, scram512Name, oauthName, awsName)},
+	jaasConfig:    {check: checkJAAS, show: showJAAS},
+	username:      {},
+	password:      {show: hide},
+
+	tokenEndpoint:   {check: checkEndpoint, show: showEndpoint, needsLoader: true},
+	clientID:        {},
+	clientSecret:    {show: hide},
+	oauthScope:      {},
+	oauthExtensions: {check: checkExtensions, show: hide},
+	urlEncode:       {check: oneOf("true", "false")},
+	endpointCA:      {check: checkPath},
+	unsecuredToken:  {check: oneOf("true", "false")},
+	unsecuredClaims: {show: hide},
+
+	awsKeyID:   {},
+	awsSecret:  {show: hide},
+	awsSession: {show: hide},
+
+	// These choose an implementation. Only the choices that weir behaves like are taken.
+	"ssl.keymanager.algorithm":    {check: oneOf("SunX509", "PKIX")},
+	"ssl.trustmanager.algorithm":  {check: oneOf("PKIX", "SunX509")},
+	"ssl.ca.certificate.stores":   {check: oneOf("Root")},
+	"sasl.oauthbearer.method":     {check: oneOf("default", "oidc")},
+	"sasl.oauthbearer.grant.type": {check: oneOf("client_credentials")},
+	"sasl.login.callback.handler.class": {check: javaClass(
+		oauthPackage+"OAuthBearerLoginCallbackHandler", oauthPackage+"secured.OAuthBearerLoginCallbackHandler")},
+	"sasl.client.callback.handler.class": {check: javaClass("software.amazon.msk.auth.iam.IAMClientCallbackHandler")},
+	"sasl.oauthbearer.jwt.retriever.class": {check: javaClass(
+		oauthPackage+"DefaultJwtRetriever", oauthPackage+"ClientCredentialsJwtRetriever", oauthPackage+"FileJwtRetriever")},
+	"sasl.oauthbearer.jwt.validator.class": {check: javaClass(oauthPackage+"DefaultJwtValidator", oauthPackage+"ClientJwtValidator")},
+}
+
+// Unsupported reports whether name, which [Knows] does not, is about security all the same.
+func Unsupported(name string) bool {
+	return slices.ContainsFunc([]string{"ssl.", "sasl.", "security.", "https."}, func(prefix string) bool {
+		return strings.HasPrefix(strings.TrimPrefix(name, "enable."), prefix)
+	})
+}
+
+func hide(string) string { return Hidden }
+
+// oneOf takes the choices in any case.
+func oneOf(choices ...string) func(string) (string, error) {
+	return func(value string) (string, error) {
+		if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) }); i >= 0 {
+			return choices[i], nil
+		}
+		return "", fmt.Errorf("weir supports only %s", either(choices))
+	}
+}
+
+func either(choices []string) string {
+	last := len(choices) - 1
+	if last == 0 {
+		return choices[0]
+	}
+	return strings.Join(choices[:last], ", ") + " or " + choices[last]
+}
+
+func javaClass(known ...string) func(string) (string, error) {
+	return func(value string) (string, error) {
+		if !slices.Contains(known, value) {
+			return "", errors.New("weir cannot run a Java class: give the credentials as properties, or set Config.SASL in Go")
+		}
+		return value, nil
+	}
+}
+
+// items splits a list at commas and spaces.
+func items(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
