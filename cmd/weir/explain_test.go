@@ -2,10 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/explain"
+	"github.com/weir/weir/sim"
 )
 
 const pastedExpiry = "Expiring 10 record(s) for TOPIC:XXXXXX: 6686 ms has passed since batch creation plus linger time"
@@ -63,5 +66,27 @@ func TestExplainShowsALogsControlCharactersAsText(t *testing.T) {
 	o := runWeir(strings.Repeat(strings.Replace(pastedExpiry, "XXXXXX", "\u009b2J", 1)+"\n", 2), "explain")
 	if strings.Contains(o.stdout, "\u009b") || strings.Count(o.stdout, `\u009b2J`) != 2 {
 		t.Errorf("%q", o.stdout)
+	}
+}
+
+func TestTroubleshootingPageIsTrue(t *testing.T) {
+	page := contentOf(t, filepath.Join("..", "..", "docs", "troubleshooting.md"))
+	sample := regexp.MustCompile(`(?s)\n\$ weir (explain [^']*)'([^']*)'\n(.*?)\.\.\.\n(.*?)` + "```").FindStringSubmatch(page)
+	if o := runWeir("", append(strings.Fields(sample[1]), sample[2])...); !strings.HasPrefix(o.stdout, sample[3]) || !strings.HasSuffix(o.stdout, sample[4]) {
+		t.Errorf("the sample is now:\n%s", o.stdout)
+	}
+	rows := regexp.MustCompile("(?m)^\\|[^|`]*\\| `([^`]* [^`]*)` \\| `([a-z-]+)` \\|").FindAllStringSubmatch(page, -1)
+	for _, row := range rows {
+		if o := runWeir(row[1], "explain", "--json"); !strings.Contains(o.stdout, `"rule":"`+row[2]+`"`) {
+			t.Errorf("%s is not %s: %+v", row[1], row[2], o)
+		}
+	}
+	if len(rows) < 17 {
+		t.Errorf("only %d messages were found on the page", len(rows))
+	}
+	for _, replay := range regexp.MustCompile("`weir sim ([a-z-]+)`").FindAllStringSubmatch(page, -1) {
+		if _, err := sim.Builtin(replay[1]); err != nil {
+			t.Error(err)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/lines"
 )
 
@@ -27,8 +28,16 @@ type Log struct {
 	last       mention
 }
 
-// A group is the failures that one explanation serves.
+// A kind is what failures must share for one explanation to serve them.
+type kind struct {
+	rule     *rule
+	cause    weir.Cause // 0 unless weir stated it
+	scenario string
+}
+
+// A group is the failures of one kind.
 type group struct {
+	kind
 	first       mention
 	mentions    int64
 	inDoubt     int64 // mentions that leave open whether the records were written
@@ -86,11 +95,10 @@ func (l *Log) addFailure(m mention) {
 	if repeated {
 		return
 	}
-	i := slices.IndexFunc(l.groups, func(g *group) bool {
-		return g.first.rule == m.rule && g.first.stated.cause == m.stated.cause && g.first.stated.scenario == m.stated.scenario
-	})
+	k := kind{m.rule, m.stated.cause, m.stated.scenario()}
+	i := slices.IndexFunc(l.groups, func(g *group) bool { return g.kind == k })
 	if i < 0 {
-		i, l.groups = len(l.groups), append(l.groups, &group{first: m})
+		i, l.groups = len(l.groups), append(l.groups, &group{kind: k, first: m})
 	}
 	g := l.groups[i]
 	g.mentions++

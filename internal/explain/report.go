@@ -110,7 +110,7 @@ func (l *Log) Report(given Settings) Report {
 		fromClues = append(fromClues, c.pointer())
 	}
 	for _, g := range l.groups {
-		if g.first.rule.name == "request-timeout" {
+		if g.rule.name == "request-timeout" {
 			fromClues = append(fromClues, (&seenClue{clue: unanswered, first: g.first.row.place}).pointer())
 		}
 	}
@@ -119,7 +119,7 @@ func (l *Log) Report(given Settings) Report {
 		if g.client() == java {
 			settings = given.over(l.dumped)
 		}
-		if g.first.rule.expiry {
+		if g.rule.expiry {
 			evidence = slices.Concat(fromClues, fromPattern)
 		}
 		r.Findings = append(r.Findings, g.explain(settings, evidence))
@@ -135,14 +135,14 @@ func (l *Log) Report(given Settings) Report {
 }
 
 func (g *group) client() string {
-	if g.first.stated.cause != 0 {
+	if g.cause != 0 {
 		return weirClient
 	}
-	return g.first.rule.client
+	return g.rule.client
 }
 
 func (g *group) explain(settings Settings, evidence []pointer) Finding {
-	m, r := &g.first, g.first.rule
+	m, r := &g.first, g.rule
 	f := Finding{
 		Client: g.client(), Releases: r.releases, Rule: r.name, Expiry: r.expiry,
 		Message: m.message, Number: m.number, First: m.row.place, Mentions: g.mentions,
@@ -172,11 +172,12 @@ func (g *group) explain(settings Settings, evidence []pointer) Finding {
 func (g *group) quoteWeir(f *Finding) {
 	s := g.first.stated
 	f.Releases = ""
-	f.Causes = []Cause{{Title: s.cause.String(), Cause: s.cause.String(), Stated: true, Evidence: []string{}, Advice: s.diagnosis, Scenario: s.scenario}}
-	switch g.inDoubt {
-	case 0:
+	f.Causes = []Cause{{Title: s.cause.String(), Cause: s.cause.String(), Stated: true, Evidence: []string{}, Advice: s.diagnosis, Scenario: g.scenario}}
+	switch {
+	case g.rule == weirHalfTime:
+	case g.inDoubt == 0:
 		f.Written = "No. weir says so only if the records are not in the log, and never will be."
-	case g.mentions:
+	case g.inDoubt == g.mentions:
 		f.Written = "Maybe. Sending the records again can double them."
 	default:
 		f.Written = fmt.Sprintf("Maybe, in %d of the %d mentions; sending those records again can double them. The others were not written.", g.inDoubt, g.mentions)
@@ -184,12 +185,12 @@ func (g *group) quoteWeir(f *Finding) {
 }
 
 func (g *group) replay(causes []Cause) []string {
-	switch r := g.first.rule; {
+	switch r := g.rule; {
 	case r == sinceLinger && g.first.number > defaultOf(java, requestTimeout).value:
 		return []string{"expiring-1"} // it has Java's defaults
 	case r.replay != nil:
 		return r.replay
-	case (r.expiry || r == weirFailure) && causes[0].Scenario != "":
+	case (r.expiry || g.cause != 0) && causes[0].Scenario != "":
 		return []string{causes[0].Scenario}
 	}
 	return nil

@@ -224,6 +224,11 @@ var (
 		measures: "the batch's age",
 		replay:   []string{"unknown-topic", "-X", "topic.metadata.propagation.max.ms=2000"},
 	}
+	weirHalfTime = &rule{
+		client: weirClient, name: "half-time",
+		fired:        "No expiry yet: a batch had used half of its time, and weir warned of it.",
+		maybeWritten: true, written: "Maybe. The records had not failed, and may have been delivered since.",
+	}
 	weirBufferFull = &rule{
 		client: weirClient, name: "buffer-full",
 		fired:    "No expiry: buffer.memory, or the share of it that one broker may hold, was full, and the call could wait no longer.",

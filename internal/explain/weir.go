@@ -14,7 +14,6 @@ import (
 type statement struct {
 	cause     weir.Cause
 	diagnosis string
-	scenario  string
 }
 
 func weirPhrases() []*phrase {
@@ -28,6 +27,7 @@ func weirPhrases() []*phrase {
 				l.addFailure(f)
 			}
 		}),
+		newPhrase(`A batch has used half of its time`, takeEarlyWarning),
 		says(`weir: buffer is full`, weirBufferFull),
 		says(`weir: record is too large: it is `+number+` bytes when serialized, and (?:max\.request\.size|buffer\.memory) is`, weirTooLarge),
 		newPhrase(`More batches expired than are logged one by one\W+batches\W+\d+\W*records\W+`, func(l *Log, m *match) {
@@ -62,21 +62,40 @@ func (m *match) readStatement(f *mention) bool {
 		m.end += fate[1]
 		f.wholeBatch = bytes.Contains(rest[fate[1]:min(fate[1]+nearby, len(rest))], []byte("maybe_written"))
 	}
-	said := func(words string) bool { return strings.Contains(squeezed(f.stated.diagnosis), squeezed(words)) }
-	if said("ends at topic.metadata.propagation.max.ms") {
+	if f.stated.says("ends at topic.metadata.propagation.max.ms") {
 		f.rule = weirMissingTopic
 	}
 	// Otherwise t--1 is partition 1 of the topic "t-".
-	if topic, ok := strings.CutSuffix(m.group("name"), "--1"); ok && (said("Partition -1") || f.rule == weirMissingTopic || f.stated.diagnosis == "") {
+	if topic, ok := strings.CutSuffix(m.group("name"), "--1"); ok && (f.stated.says("Partition -1") || f.rule == weirMissingTopic || f.stated.diagnosis == "") {
 		f.topic, f.partition = topic, unknownPartition
 	}
-	for _, s := range statedSuspects {
-		if s.cause == cause && said(s.sign) {
-			f.stated.scenario = s.scenario
-			break
+	return true
+}
+
+var warningFields = regexp.MustCompile(`^.{0,400}?\bcause\W+([a-z-]+)(?:.{0,400}?\bdiagnosis\W+(.*?\.)")?`)
+
+func takeEarlyWarning(l *Log, m *match) {
+	f := m.mention(weirHalfTime)
+	if fields := warningFields.FindStringSubmatch(m.w.words(m.end, m.start+reach/4)); fields != nil {
+		if cause, ok := parseCause(fields[1]); ok {
+			f.stated = statement{cause, fields[2]}
+			l.addFailure(f)
 		}
 	}
-	return true
+}
+
+func (s statement) says(words string) bool {
+	return strings.Contains(squeezed(s.diagnosis), squeezed(words))
+}
+
+// scenario names the built-in one that shows the same trouble, if any does.
+func (s statement) scenario() string {
+	for _, suspect := range statedSuspects {
+		if suspect.cause == s.cause && s.says(suspect.sign) {
+			return suspect.scenario
+		}
+	}
+	return ""
 }
 
 // statedSuspects has those with a sign before the others of their cause.

@@ -141,7 +141,8 @@ func TestTheProducersOwnLogIsSummedExactly(t *testing.T) {
 		}
 		for _, log := range []fmt.Stringer{&text, &json} {
 			r := read(log.String(), nil)
-			if f := r.Findings; len(f) != 1 || f[0].Mentions != 12 || f[0].MaybeWritten || f[0].Replay != "weir sim broker-error" ||
+			if f := r.Findings; len(f) != 2 || f[1].Rule != "half-time" || !strings.HasSuffix(f[1].Causes[0].Advice, "min.insync.replicas.") ||
+				f[0].Mentions != 12 || f[0].MaybeWritten || f[0].Replay != "weir sim broker-error" ||
 				totalRecords(r) != sent || r.UnloggedRecords == 0 {
 				t.Errorf("%s, and %d unlogged, from\n%v", gist(r), r.UnloggedRecords, log)
 			}
