@@ -1,0 +1,164 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// traceVersion is the newest format. A new column needs no new version; a changed meaning does.
+const traceVersion = 1
+
+// maxFileSize bounds a trace, a file of payloads and a saved report, which are read into memory.
+const maxFileSize = 512 << 20
+
+// ReadTrace reads a trace for [Workload.Arrivals]: CSV with the header
+// "time,key,size", or JSON Lines with those fields. Times are seconds, Unix times
+// or dates, in any order; the earliest becomes 0. docs/bench.md has the format.
+//
+// The name is used only in errors, which start with "name:line: " where a line is at fault.
+func ReadTrace(name string, in io.Reader) ([]Arrival, error) {
+	t := traceReader{keys: map[string][]byte{}}
+	if err := t.read(in); err != nil {
+		return nil, inFile(name, err)
+	}
+	return t.arrivals, nil
+}
+
+type traceReader struct {
+	cells    cells
+	keys     map[string][]byte // so that the arrivals of one key share its bytes
+	span     span
+	arrivals []Arrival
+}
+
+func (t *traceReader) read(in io.Reader) error {
+	text, err := readText(in)
+	if err != nil {
+		return err
+	}
+	switch start := strings.TrimSpace(text); {
+	case start == "":
+		return errors.New("the file is empty")
+	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
+		return errors.New("this is one JSON array, and a trace has an object on each line; convert it with jq -c '.[]'")
+	case jsonStart.MatchString(start):
+		err = t.readJSONLines(text)
+	default:
+		err = t.readCSV(text)
+	}
+	if err != nil {
+		return err
+	}
+	if len(t.arrivals) == 0 {
+		return errors.New("the trace has no records")
+	}
+	if t.cells.unitless && t.span.mayBeDays() {
+		return atLine(t.span.fromLine, errors.New("the times look like a spreadsheet's dates, which count days; "+
+			"format them as yyyy-mm-dd hh:mm:ss.000, or if they are seconds, name the column time_s"))
+	}
+	slices.SortStableFunc(t.arrivals, func(a, b Arrival) int { return cmp.Compare(a.Time, b.Time) })
+	for i := range t.arrivals {
+		t.arrivals[i].Time -= t.span.from
+	}
+	return nil
+}
+
+func (t *traceReader) add(line int, row []string, c columns) (err error) {
+	var a Arrival
+	if a.Time, err = t.cells.time(strings.TrimSpace(row[c.time]), c.unit); err != nil {
+		return err
+	}
+	if a.Size, err = t.cells.size(strings.TrimSpace(row[c.size])); err != nil {
+		return err
+	}
+	if c.key >= 0 && filled(row[c.key]) {
+		key := strings.TrimSpace(row[c.key])
+		if a.Key = t.keys[key]; a.Key == nil {
+			a.Key = []byte(key)
+			t.keys[key] = a.Key
+		}
+	}
+	t.arrivals = append(t.arrivals, a)
+	return t.span.extend(a.Time, line)
+}
+
+// A span is the earliest and the latest time of a trace, with their lines.
+type span struct {
+	from, to         time.Duration
+	fromLine, toLine int
+}
+
+// extend refuses a span that no run can have. A time in the wrong unit, or a zero
+// among Unix times, shows up here.
+func (s *span) extend(at time.Duration, line int) error {
+	other := s.fromLine
+	if s.fromLine == 0 || at < s.from {
+		s.from, s.fromLine, other = at, line, s.toLine
+	}
+	if s.toLine == 0 || at > s.to {
+		s.to, s.toLine = at, line
+	}
+	if length := s.to - s.from; length > maxDuration || length < 0 { // it overflows past 292 years
+		return fmt.Errorf("the time is over %d days from that of line %d; if the times are not seconds, name the column time_ms, time_us or time_ns",
+			maxDuration/(24*time.Hour), other)
+	}
+	return nil
+}
+
+// mayBeDays reports whether the seconds would also make sense as days since 1900,
+// within one day of this century.
+func (s *span) mayBeDays() bool {
+	return s.from >= 36526*time.Second && s.to < 73051*time.Second && s.to-s.from < time.Second
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText returns a file as UTF-8 whose lines end in LF. Without a byte order
+// mark, other bytes pass as they are: a key need not be UTF-8.
+func readText(in io.Reader) (string, error) {
+	var all strings.Builder
+	if _, err := io.Copy(&all, io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxFileSize+1)); err != nil {
+		return "", err
+	}
+	text := all.String()
+	switch {
+	case len(text) > maxFileSize:
+		return "", fmt.Errorf("the file is over the limit of %d MiB", maxFileSize>>20)
+	case strings.Contains(text[:min(len(text), 4096)], "\x00"):
+		return "", errors.New("the file has NUL bytes, so it is not plain text: unpack it, or save it as UTF-8 (from a spreadsheet, as CSV)")
+	case strings.Contains(text, "\r"):
+		return lineEnds.Replace(text), nil
+	}
+	return text, nil
+}
+
+func checkVersion(text string, newest int) error {
+	switch version, err := strconv.Atoi(text); {
+	case err != nil || version < 1:
+		return fmt.Errorf("the version is %.20q: give a whole number, such as %d", text, newest)
+	case version > newest:
+		return fmt.Errorf("the file is in format %d, and this release reads up to %d: upgrade weir", version, newest)
+	}
+	return nil
+}
+
+// A lineError's text starts with the line's number.
+type lineError struct{ error }
+
+func atLine(line int, err error) error { return lineError{fmt.Errorf("%d: %w", line, err)} }
+
+func inFile(name string, err error) error {
+	if inLine, ok := errors.AsType[lineError](err); ok {
+		return fmt.Errorf("%s:%w", name, inLine.error)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
