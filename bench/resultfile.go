@@ -1,0 +1,209 @@
+package bench
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+// resultVersion is the newest format. A new key needs no new version; a changed meaning does.
+const resultVersion = 1
+
+// WriteJSON writes the report as one line, which [ReadReport] turns back into the
+// same report. For each of the goals it adds what [Report.Recommend] says.
+// docs/bench.md has the format.
+func (r *Report) WriteJSON(out io.Writer, p99 ...time.Duration) error {
+	file := append(object{{"version", resultVersion}}, r.keys()...)
+	if len(p99) > 0 {
+		var recommendations []object
+		for _, goal := range p99 {
+			recommendations = append(recommendations, r.recommendationKeys(r.Recommend(goal)))
+		}
+		file = append(file, member{"recommendations", recommendations})
+	}
+	return json.NewEncoder(out).Encode(file)
+}
+
+// ReadReport reads what [Report.WriteJSON] or "weir bench --json" wrote, in this
+// release or an earlier one. The name is used only in errors.
+func ReadReport(name string, in io.Reader) (*Report, error) {
+	r := new(Report)
+	if err := r.read(in); err != nil {
+		return nil, inFile(name, err)
+	}
+	return r, nil
+}
+
+func (r *Report) read(in io.Reader) error {
+	const advice = "give a file that weir bench --json wrote"
+	text, err := readText(in)
+	if err != nil {
+		return err
+	}
+	// The version comes first, as it explains whatever else is wrong with a newer file.
+	var head struct{ Version, Results json.RawMessage }
+	err = json.Unmarshal([]byte(text), &head)
+	syntax, broken := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case !filled(text):
+		return errors.New("the file is empty")
+	case broken:
+		return atLine(1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), fmt.Errorf("%w; %s", err, advice))
+	case head.Version == nil:
+		return errors.New("the file has no version; " + advice)
+	}
+	if err := checkVersion(jsonText(head.Version), resultVersion); err != nil {
+		return err
+	}
+	if head.Results == nil {
+		return errors.New("the file has no results; " + advice)
+	}
+	if err := r.keys().UnmarshalJSON([]byte(text)); err != nil {
+		return err
+	}
+	if !slices.Contains([]Place{PlaceSimulator, PlaceEmbedded, PlaceCluster}, r.Place) {
+		return fmt.Errorf("the place is %.40q: it must be simulator, embedded or cluster", r.Place)
+	}
+	return nil
+}
+
+func (r *Report) keys() object {
+	return object{
+		{"place", &r.Place},
+		{"topic", &r.Topic},
+		{"seed", quoted{&r.Seed}},
+		{"repeats", &r.Repeats},
+		{"workload", r.Workload.keys()},
+		{"link", r.Link.keys()},
+		{"results", listOf(&r.Results, (*Result).keys)},
+	}
+}
+
+func (w *Workload) keys() object {
+	return object{
+		{"name", &w.Name},
+		{"description", &w.Description},
+		{"shape", &w.Shape},
+		{"rate", &w.Rate},
+		{"duration_ms", millis{&w.Duration}},
+		{"callers", &w.Callers},
+		{"sizes", listOf(&w.Sizes, (*Size).keys)},
+		{"keys", &w.Keys},
+		{"skew", &w.Skew},
+		{"partitions", &w.Partitions},
+	}
+}
+
+func (s *Size) keys() object {
+	return object{{"bytes", &s.Bytes}, {"max_bytes", &s.MaxBytes}, {"weight", &s.Weight}}
+}
+
+func (l *Link) keys() object {
+	return object{
+		{"name", &l.Name},
+		{"description", &l.Description},
+		{"brokers", &l.Brokers},
+		{"round_trip_ms", millis{&l.RoundTrip}},
+		{"jitter_ms", millis{&l.Jitter}},
+		{"bandwidth", &l.Bandwidth},
+		{"request_time_ms", millis{&l.RequestTime}},
+		{"batch_time_ms", millis{&l.BatchTime}},
+		{"service_rate", &l.ServiceRate},
+		{"commit_time_ms", millis{&l.CommitTime}},
+	}
+}
+
+func (r *Result) keys() object {
+	return slices.Concat(object{{"settings", r.Settings.keys()}}, r.Measurement.keys(), object{
+		{"repeats", listOf(&r.Repeats, (*Measurement).keys)},
+		{"distribution", listOf(&r.Distribution, (*Percentile).keys)},
+		{"timeline", listOf(&r.Timeline, (*Sample).keys)},
+	})
+}
+
+func (s *Settings) keys() object {
+	return object{
+		{"strategy", &s.Strategy},
+		{"linger_ms", millis{&s.Linger}},
+		{"batch_size", &s.BatchSize},
+		{"compression", codecName{&s.Compression}},
+	}
+}
+
+func (m *Measurement) keys() object {
+	return object{
+		{"duration_ms", millis{&m.Duration}},
+		{"latency_ms", m.Latency.keys()},
+		{"delivered", &m.Delivered},
+		{"expired", &m.Expired},
+		{"failed", &m.Failed},
+		{"refused", &m.Refused},
+		{"first_error", &m.FirstError},
+		{"delivered_bytes", &m.DeliveredBytes},
+		{"requests", &m.Requests},
+		{"wire_bytes", &m.WireBytes},
+		{"batches", &m.Batches},
+		{"batch_bytes", &m.BatchBytes},
+		{"batch_reasons", reasonCounts{&m.Reasons}},
+		{"peak_bytes", &m.PeakBytes},
+		{"blocked_ms", millis{&m.Blocked}},
+		{"cpu_ms", millis{&m.CPU}},
+		// These follow from the others. They are for other readers, and are read into nothing.
+		{"records_per_second", new(m.RecordsPerSecond())},
+		{"bytes_per_second", new(m.BytesPerSecond())},
+		{"requests_per_second", new(m.RequestsPerSecond())},
+		{"records_per_batch", new(m.RecordsPerBatch())},
+		{"compression_ratio", new(m.CompressionRatio())},
+	}
+}
+
+func (l *Latency) keys() object {
+	return object{{"mean", millis{&l.Mean}}, {"p50", millis{&l.P50}}, {"p99", millis{&l.P99}}, {"p999", millis{&l.P999}}, {"max", millis{&l.Max}}}
+}
+
+func (p *Percentile) keys() object {
+	return object{{"percent", &p.Percent}, {"latency_ms", millis{&p.Latency}}}
+}
+
+func (s *Sample) keys() object {
+	return object{
+		{"time_ms", millis{&s.Time}},
+		{"offered", &s.Offered},
+		{"requests", &s.Requests},
+		{"batches", &s.Batches},
+		{"batch_bytes", &s.BatchBytes},
+		{"backlog", &s.Backlog},
+		{"buffered_bytes", &s.BufferedBytes},
+	}
+}
+
+// recommendationKeys is only written: it follows from the results.
+func (r *Report) recommendationKeys(advice Recommendation) object {
+	index := func(result *Result) *int {
+		for i := range r.Results {
+			if result == &r.Results[i] {
+				return &i
+			}
+		}
+		return nil
+	}
+	settings := func(properties []Property) (o object) {
+		for _, p := range properties {
+			o = append(o, member{p.Name, p.Value})
+		}
+		return o
+	}
+	return object{
+		{"p99_ms", millis{&advice.P99}},
+		{"best", index(advice.Best)},
+		{"best_fixed", index(advice.BestFixed)},
+		{"fastest", index(advice.Fastest)},
+		{"weir", settings(advice.Weir)},
+		{"java", settings(advice.Java)},
+		{"librdkafka", settings(advice.Librdkafka)},
+	}
+}
