@@ -98,15 +98,13 @@ func (a *Accumulator) release(b *Batch, reason Reason) {
 }
 
 // consult asks the strategy how much longer b lingers.
-func (a *Accumulator) consult(b *Batch, records, size int) { a.consultQuiet(b, records, size, 0) }
-
-func (a *Accumulator) consultQuiet(b *Batch, records, size int, quiet time.Duration) {
+func (a *Accumulator) consult(b *Batch, records, size int) {
 	age := a.now - b.created
 	wait := a.cfg.Linger - age
 	if a.cfg.Strategy != nil {
-		info := BatchInfo{Topic: b.Topic(), Partition: b.Partition(), Records: records, Size: size, Age: age, Quiet: quiet, TimeLeft: a.deadline(b) - a.now}
+		info := BatchInfo{Topic: b.Topic(), Partition: b.Partition(), Records: records, Size: size, Age: age, TimeLeft: a.deadline(b) - a.now}
 		longest := max(a.cfg.Linger, a.cfg.DeliveryTimeout/2)
-		wait = min(a.cfg.Strategy.Wait(info, b.queue.dest.pathAt(a.now)), longest-age)
+		wait = min(a.cfg.Strategy.Wait(info, b.queue.dest.path), longest-age)
 	}
 	if wait > 0 {
 		b.due = a.now + wait
@@ -117,24 +115,18 @@ func (a *Accumulator) consultQuiet(b *Batch, records, size int, quiet time.Durat
 
 // reconsult is consult for a batch that others may be appending to.
 func (a *Accumulator) reconsult(b *Batch) {
-	var (
-		records, size int
-		quiet         time.Duration
-	)
+	var records, size int
 	if a.cfg.Strategy != nil {
 		b.queue.mu.Lock()
-		records, size, quiet = b.Len(), b.Size(), min(max(a.now-b.lastAppend, 0), a.now-b.created)
+		records, size = b.Len(), b.Size()
 		b.queue.mu.Unlock()
 	}
-	a.consultQuiet(b, records, size, quiet)
+	a.consult(b, records, size)
 }
 
 // advance handles the lingers and backoffs that are over.
 func (a *Accumulator) advance() {
 	for q := a.timers.Pop(a.now); q != nil; q = a.timers.Pop(a.now) {
-		if a.cfg.Strategy != nil {
-			q.dest.noteLateness(a.now - q.waiting.Front().due)
-		}
 		a.schedule(q)
 	}
 }
@@ -144,7 +136,7 @@ func (a *Accumulator) SetPath(now time.Duration, destination int32, path Path) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	d := a.destination(destination)
-	d.path, d.pathSet = path, a.now
+	d.path = path
 	if a.cfg.Strategy == nil {
 		return
 	}
@@ -215,9 +207,6 @@ func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) 
 		room -= b.Size() + wire.RequestOverhead(b.Topic())
 		a.take(b)
 		out = append(out, b)
-	}
-	if a.cfg.Strategy != nil && len(out) > start {
-		d.arrivals.note(a.now, out[start:])
 	}
 	// Only now may these queues line up again, behind the others.
 	for _, b := range out[start:] {

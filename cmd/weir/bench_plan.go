@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/bench"
+	"github.com/weir/weir/wire"
+)
+
+// plan turns the flags into a valid plan.
+func (f *benchFlags) plan(stdin io.Reader) (plan bench.Plan, err error) {
+	plan = bench.Plan{Config: new(weir.DefaultConfig(f.brokers...)), Topic: f.topic, Seed: f.seed, Repeats: f.repeats}
+	if err := f.settings.apply(plan.Config); err != nil {
+		return plan, err
+	}
+	if plan.Place, err = f.place(plan.Config); err != nil {
+		return plan, err
+	}
+	if plan.Link, err = parseLink(f.link); err != nil {
+		return plan, fmt.Errorf("--link: %w", err)
+	}
+	if plan.Grid, err = f.grid(plan.Config); err != nil {
+		return plan, err
+	}
+	if plan.Workload, err = f.traffic(stdin); err != nil {
+		return plan, err
+	}
+	return plan, plan.Validate()
+}
+
+// place takes only -t for consent to write to a cluster: the brokers may come from a file of settings.
+func (f *benchFlags) place(cfg *weir.Config) (bench.Place, error) {
+	switch {
+	case f.embedded:
+		return bench.PlaceEmbedded, nil
+	case f.topic != "" && len(cfg.Brokers) > 0:
+		return bench.PlaceCluster, nil
+	case f.topic != "" || f.fit || len(f.brokers) > 0:
+		return "", errors.New("a real cluster needs both -b HOST:PORT and -t TOPIC, a topic that may be filled with test records")
+	}
+	return bench.PlaceSimulator, nil
+}
+
+func (f *benchFlags) grid(cfg *weir.Config) (g bench.Grid, err error) {
+	var errs [4]error
+	g.Strategies, errs[0] = parseList("--strategy", f.strategies, f.parseStrategy)
+	g.Lingers, errs[1] = parseList("--linger", f.lingers, parseSpan)
+	g.BatchSizes, errs[2] = parseList("--batch-size", f.batchSizes, parseBytes)
+	g.Compressions, errs[3] = parseList("-z", f.compressions, func(s string) (weir.Codec, error) { return wire.ParseCodec(strings.ToLower(s)) })
+	switch err := cmp.Or(errs[:]...); {
+	case err != nil:
+		return g, err
+	case len(g.Strategies)+len(g.Lingers) == 0:
+		usual := f.usualGrid(cfg)
+		g.Strategies, g.Lingers = usual.Strategies, usual.Lingers
+	case len(g.Strategies) > 0 && len(g.Lingers) > 0 && !slices.Contains(g.Strategies, nil):
+		return g, errors.New("--linger is for the fixed strategy: add fixed to --strategy")
+	}
+	return g, nil
+}
+
+// usualGrid adds to the default what the user has set, to compare with, and a budget for the goal.
+func (f *benchFlags) usualGrid(cfg *weir.Config) bench.Grid {
+	g := bench.DefaultGrid()
+	if i, found := slices.BinarySearch(g.Lingers, cfg.Linger); !found {
+		g.Lingers = slices.Insert(g.Lingers, i, cfg.Linger)
+	}
+	budget, _ := f.parseStrategy("budget") // nil without a goal
+	for _, strategy := range []accumulator.Strategy{cfg.Strategy, budget} {
+		if !slices.Contains(g.Strategies, strategy) {
+			g.Strategies = append(g.Strategies, strategy)
+		}
+	}
+	return g
+}
+
+func (f *benchFlags) parseStrategy(name string) (accumulator.Strategy, error) {
+	if name = strings.ToLower(name); name == "budget" && f.p99 > 0 {
+		name += ":" + f.p99.String()
+	}
+	return accumulator.ParseStrategy(name)
+}
+
+func (f *benchFlags) traffic(stdin io.Reader) (w bench.Workload, err error) {
+	if f.trace != "" {
+		w.Arrivals, err = readInput(f.trace, stdin, bench.ReadTrace)
+		w.Description = describeTrace(inputName(f.trace), w.Arrivals)
+	} else {
+		w, err = f.builtinTraffic()
+	}
+	if err == nil && f.payloads != "" {
+		w.Payloads, err = readInput(f.payloads, stdin, bench.ReadPayloads)
+		w.Description += fmt.Sprintf("; values from %s of %s", count(int64(len(w.Payloads)), "line", "lines"), inputName(f.payloads))
+	}
+	w.Partitions = cmp.Or(f.partitions, w.Partitions)
+	return w, err
+}
+
+func (f *benchFlags) builtinTraffic() (bench.Workload, error) {
+	w, err := bench.WorkloadNamed(cmp.Or(strings.ToLower(f.workload), bench.Workloads()[0].Name))
+	if err != nil {
+		return w, fmt.Errorf("--workload: %w", err)
+	}
+	w.Rate, w.Duration, w.Callers = cmp.Or(f.rate, w.Rate), cmp.Or(f.duration, w.Duration), cmp.Or(f.callers, w.Callers)
+	if f.set.Changed("keys") {
+		w.Keys = f.keys
+	}
+	if f.set.Changed("skew") {
+		w.Skew = f.skew
+	}
+	switch closed := w.Shape == bench.ShapeClosedLoop; {
+	case closed && f.rate != 0:
+		return w, errors.New("a closed loop finds its own rate: give --callers in place of --rate")
+	case !closed && f.callers != 0:
+		return w, errors.New("--callers is for --workload closed-loop")
+	case f.skew != 0 && w.Keys == 0:
+		return w, errors.New("--skew needs --keys")
+	case len(f.sizes) > 0:
+		w.Sizes, err = parseList("--size", f.sizes, parseSize)
+	}
+	return w, err
+}
+
+// describeTrace shows how a trace was understood.
+func describeTrace(name string, arrivals []bench.Arrival) string {
+	keys, bytes := map[string]bool{}, int64(0)
+	for _, a := range arrivals {
+		if bytes += int64(a.Size); a.Key != nil {
+			keys[string(a.Key)] = true
+		}
+	}
+	return fmt.Sprintf("%s from %s, with %s and %s of values",
+		count(int64(len(arrivals)), "record", "records"), name, count(int64(len(keys)), "key", "keys"), size(bytes))
+}
+
+// readInput reads the file at path, or for "-" standard input.
+func readInput[T any](path string, stdin io.Reader, read func(name string, in io.Reader) (T, error)) (none T, err error) {
+	if path == "-" {
+		return read(inputName(path), stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return none, err
+	}
+	defer file.Close()
+	return read(path, file)
+}
+
+// inputName leaves out the folder, as a report may be passed on.
+func inputName(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return filepath.Base(path)
+}

@@ -1,0 +1,187 @@
+package main
+
+import (
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/bench"
+	"github.com/weir/weir/internal/benchreport"
+)
+
+func runBench(stdin, args string, more ...string) outcome {
+	return runWeir(stdin, append(strings.Fields("bench "+args), more...)...)
+}
+
+// benchReport checks that the command succeeded, and parses the output of --json.
+func (o outcome) benchReport(t *testing.T) *bench.Report {
+	t.Helper()
+	report, err := bench.ReadReport("stdout", strings.NewReader(o.stdout))
+	if err != nil || o.status != exitOK {
+		t.Fatalf("%v: %+v", err, o)
+	}
+	return report
+}
+
+func TestBenchByDefault(t *testing.T) {
+	o := runBench("", "--duration 200ms")
+	if o.status != exitOK || o.stderr != "" || !strings.Contains(o.stdout, "in the simulator") || strings.Count(o.stdout, " fixed ") != len(bench.DefaultGrid().Lingers) {
+		t.Errorf("%+v", o)
+	}
+	if again := runBench("", "--duration 200ms"); again != o {
+		t.Errorf("a second run gives %+v", again)
+	}
+}
+
+func TestBenchFlagsReachThePlan(t *testing.T) {
+	report := runBench("", `--json --linger 0,5ms --batch-size 16KiB,1MB -z none,ZSTD --repeats 2 --seed 9 --workload hot-keys
+		--rate 500 --duration 100ms --size 10:9,1kB-2KiB:1 --keys 7 --skew 0 --partitions 2 --link slow-broker,brokers=2,bandwidth=5MB/s`).benchReport(t)
+	w, l := report.Workload, report.Link
+	if w.Name != "hot-keys" || w.Rate != 500 || w.Duration != 100*time.Millisecond || w.Keys != 7 || w.Skew != 0 || w.Partitions != 2 ||
+		!reflect.DeepEqual(w.Sizes, []bench.Size{{Bytes: 10, Weight: 9}, {Bytes: 1000, MaxBytes: 2048, Weight: 1}}) {
+		t.Errorf("the workload is %+v", w)
+	}
+	if l.Brokers != 2 || l.Bandwidth != 5e6 || l.RequestTime != 5*time.Millisecond || report.Seed != 9 || report.Repeats != 2 {
+		t.Errorf("seed %d, %d repeats, link %+v", report.Seed, report.Repeats, l)
+	}
+	last := bench.Settings{Strategy: "fixed", Linger: 5 * time.Millisecond, BatchSize: 1e6, Compression: weir.CodecZstd}
+	if len(report.Results) != 8 || report.Results[7].Settings != last {
+		t.Errorf("the results are %+v", report.Results)
+	}
+}
+
+// The brokers in a team's settings must not turn a simulation into a run on their cluster.
+func TestBenchComparesWithTheUsersSettings(t *testing.T) {
+	settings := tempFile(t, "bootstrap.servers=127.0.0.1:1\nlinger.ms=7\n")
+	report := runBench("", "--json --duration 50ms -X batch.size=5000 -F", settings).benchReport(t)
+	if want := (bench.Settings{Strategy: "fixed", Linger: 7 * time.Millisecond, BatchSize: 5000}); report.Place != bench.PlaceSimulator || report.Results[4].Settings != want {
+		t.Errorf("%s: %+v", report.Place, report.Results[4].Settings)
+	}
+}
+
+func TestBenchReadsTracesAndPayloads(t *testing.T) {
+	report := runBench("time,key,size\n5,ab,100\n5.5,,20\n", "--json --linger 0 --trace -").benchReport(t)
+	if r := report.Results[0]; r.Delivered != 2 || r.DeliveredBytes != 122 || report.Workload.Description != "2 records from stdin, with 1 key and 120 B of values" {
+		t.Errorf("%q: %+v", report.Workload.Description, r.Measurement)
+	}
+	report = runBench("", "--json --linger 0 --duration 50ms --payloads", tempFile(t, "seven!!\r\n")).benchReport(t)
+	if r := report.Results[0]; r.Delivered == 0 || r.DeliveredBytes != 7*r.Delivered {
+		t.Errorf("%+v", r.Measurement)
+	}
+}
+
+func TestBenchOpensWhatItSaved(t *testing.T) {
+	const args = "--linger 0,5ms,50ms --duration 100ms --repeats 2 "
+	saved := runBench("", args+"--json").stdout
+	for _, output := range []string{"--p99 20ms", "--json --p99 20ms", "--csv", "--html -"} {
+		if opened, direct := runBench(saved, "--open - "+output), runBench("", args+output); opened != direct || opened.status != exitOK {
+			t.Errorf("%s: opened %+v\ndirect %+v", output, opened, direct)
+		}
+	}
+}
+
+func TestBenchGoal(t *testing.T) {
+	const args = "--linger 0,5ms,50ms --duration 200ms "
+	page := filepath.Join(t.TempDir(), "page.html")
+	o := runBench("", args+"--p99 20ms --csv --html", page)
+	if o.status != exitOK || strings.Count(o.stdout, "\n") != 4 || strings.Count(o.stderr, "linger.ms=5 ") != 3 || !strings.Contains(contentOf(t, page), "linger.ms=5\n") {
+		t.Errorf("%+v", o)
+	}
+	if o := runBench("", args+"--p99 100us"); o.status != exitFailed || !strings.Contains(o.stdout, "the nearest is linger 0 ms") {
+		t.Errorf("%+v", o)
+	}
+}
+
+func TestBenchEmbedded(t *testing.T) {
+	report := runBench("", "--embedded --json --linger 1ms --duration 50ms --workload steady --rate 1000").benchReport(t)
+	if report.Place != bench.PlaceEmbedded || report.Results[0].Delivered != 50 {
+		t.Errorf("%s: %+v", report.Place, report.Results[0].Measurement)
+	}
+}
+
+func TestBenchMisuse(t *testing.T) {
+	trace := tempFile(t, "time,key,size\n0,a,1\nsoon,b,2\n")
+	for args, want := range map[string]string{
+		"--linger 0, 5ms":                    `"5ms" has no flag before it`,
+		"--linger 5":                         "write 5ms or 5s",
+		"--linger=-1ms":                      "give a duration",
+		"--linger 5ms,0.005s":                "the list has that already",
+		"--linger=":                          "--linger is empty",
+		"--batch-size 16K":                   "the units are",
+		"--batch-size 1MB,":                  "the units are",
+		"-z rar":                             "unknown codec",
+		"--strategy psychic":                 "unknown strategy",
+		"--workload spiky":                   "use one of poisson",
+		"--link moon":                        "use one of same-zone",
+		"--link rtt=5ms":                     "round-trip",
+		"--link brokers=0":                   "above 0",
+		"--size 1,000":                       "none between thousands",
+		"--size 9-1":                         "from the smaller",
+		"--size 1:0":                         "the weight",
+		"--rate 0":                           "--rate must be above 0",
+		"--rate NaN":                         "must be positive",
+		"--rate 1e12":                        "over the limit",
+		"--duration 0":                       "above 0",
+		"--p99 20":                           "write 20ms",
+		"--skew 1":                           "needs --keys",
+		"--callers 5":                        "closed-loop",
+		"--workload closed-loop --rate 5":    "--callers",
+		"-b 127.0.0.1:1":                     "needs both",
+		"-t scratch":                         "needs both",
+		"--fit":                              "needs both",
+		"--embedded -b 127.0.0.1:1":          "either --embedded or --brokers",
+		"-b 127.0.0.1:1 -t a --partitions 3": "has its own",
+		"-X acks=2":                          "acks",
+		"--json --csv":                       "standard output",
+		"--html --json":                      "needs the name of a file",
+		"--html no/such/folder.html":         "a folder that exists",
+		"--list --json":                      "no other flag",
+		"--open TRACE --linger 0":            "takes no --linger",
+		"--open TRACE":                       "weir bench --json wrote",
+		"--trace TRACE":                      `lines.txt:3: the time is "soon"`,
+		"--trace TRACE --rate 5":             "its own times",
+		"--trace TRACE --html TRACE":         "would overwrite",
+		"--trace missing.csv":                "missing.csv",
+	} {
+		fields := strings.Fields(args)
+		for i := range fields {
+			fields[i] = strings.Replace(fields[i], "TRACE", trace, 1)
+		}
+		if o := runBench("", "", fields...); o.status != exitUsage || o.stdout != "" || !strings.Contains(o.stderr, want) {
+			t.Errorf("%s: want %q, got %+v", args, want, o)
+		}
+	}
+}
+
+func TestPrintedLinksCanBeGivenBack(t *testing.T) {
+	fitted := bench.Link{Brokers: 2, RoundTrip: 123456, Jitter: 7, Bandwidth: 1234567, RequestTime: 1500 * time.Millisecond}
+	list := runBench("", "--list").stdout
+	for _, link := range append(bench.Links(), fitted) {
+		got, err := parseLink(strings.Split(benchreport.LinkSpec(link), ","))
+		if got.Name, got.Description = link.Name, link.Description; err != nil || got != link || !strings.Contains(list, link.Name) {
+			t.Errorf("%+v gives %+v, %v", link, got, err)
+		}
+	}
+}
+
+func TestBenchProgress(t *testing.T) {
+	play := func(width func() int) string {
+		var out strings.Builder
+		var now time.Time
+		progress := benchProgress{console: &console{out: &out, width: width}, now: func() time.Time { return now }}
+		for done := range 6 {
+			progress.show(bench.Progress{Done: done, Total: 5})
+			now = now.Add(6 * time.Second)
+		}
+		return out.String()
+	}
+	if got := play(nil); got != "weir: 2 of 5 runs done, about 18s left\nweir: 4 of 5 runs done, about 6s left\n" {
+		t.Errorf("a log gets %q", got)
+	}
+	if got := play(func() int { return 80 }); !strings.HasPrefix(got, "\r0 of 5 runs done\r\r1 of 5 runs done, about 24s left\r") {
+		t.Errorf("a terminal gets %q", got)
+	}
+}

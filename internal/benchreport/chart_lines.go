@@ -1,0 +1,92 @@
+package benchreport
+
+import (
+	"math"
+	"time"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/weir/weir/bench"
+)
+
+// mostNines is where the chart of percentiles ends, at 99.99.
+const mostNines = 4
+
+// distributionChart gives each further nine of a percentile the same room, so that the tail shows.
+func distributionChart(all []series) *chart {
+	nines := func(percent float64) float64 { return min(-math.Log10(1-min(percent, 100)/100), mostNines) }
+	x := axis{label: "percentile", to: mostNines}
+	for _, percent := range []float64{0, 50, 90, 99, 99.9, 99.99} {
+		x.ticks = append(x.ticks, plot.Tick{Value: nines(percent), Label: exact(percent)})
+	}
+	curves := trace(all, func(r *row) (curve []plotter.XY) {
+		for _, p := range r.Distribution {
+			if curve = append(curve, plotter.XY{X: nines(p.Percent), Y: inMillis(p.Latency)}); nines(p.Percent) == mostNines {
+				break
+			}
+		}
+		return curve
+	})
+	c := newChart("Latency distribution", 1160, 340, x, logAxis("ms", exact, heights(curves)))
+	c.lines(all, curves)
+	return c
+}
+
+// A gauge is a figure that is followed through a run.
+type gauge struct {
+	title, unit string
+	axis        func(label string, format func(float64) string, values []float64) axis
+	format      func(float64) string
+	read        func(s bench.Sample, seconds float64) (value float64, known bool)
+}
+
+var gauges = []gauge{
+	{"Batch size", "mean, before compression", logAxis, func(bytes float64) string { return exactSize(int(bytes)) },
+		func(s bench.Sample, _ float64) (float64, bool) { return s.BatchSize(), s.Batches > 0 }},
+	{"Backlog", "records without a result", logAxis, exact,
+		func(s bench.Sample, _ float64) (float64, bool) { return float64(s.Backlog), true }},
+	{"Load", "records offered per second", linearAxis, exact,
+		func(s bench.Sample, seconds float64) (float64, bool) { return float64(s.Offered) / seconds, true }},
+	{"Requests", "per second", logAxis, exact,
+		func(s bench.Sample, seconds float64) (float64, bool) { return float64(s.Requests) / seconds, true }},
+}
+
+func (g gauge) chart(all []series) *chart {
+	x := axis{label: "seconds", to: 0.001, format: exact}
+	curves := trace(all, func(r *row) (curve []plotter.XY) {
+		var last time.Duration
+		for _, s := range r.Timeline {
+			if y, known := g.read(s, max(s.Time-last, 1).Seconds()); known {
+				curve = append(curve, plotter.XY{X: s.Time.Seconds(), Y: y})
+			}
+			last, x.to = s.Time, max(x.to, s.Time.Seconds())
+		}
+		return curve
+	})
+	c := newChart(g.title, 570, 280, x, g.axis(g.unit, g.format, heights(curves)))
+	c.lines(all, curves)
+	return c
+}
+
+func trace(all []series, curve func(*row) []plotter.XY) (curves [][]plotter.XY) {
+	for _, s := range all {
+		curves = append(curves, curve(s.row))
+	}
+	return curves
+}
+
+func heights(curves [][]plotter.XY) (ys []float64) {
+	for _, curve := range curves {
+		for _, p := range curve {
+			ys = append(ys, p.Y)
+		}
+	}
+	return ys
+}
+
+func (c *chart) lines(all []series, curves [][]plotter.XY) {
+	for i, s := range all {
+		c.line("series "+s.Class, s.Name, curves[i]...)
+	}
+}

@@ -1,0 +1,103 @@
+// Package benchreport shows a [bench.Report]: as a table, as CSV and as a page with charts.
+package benchreport
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/bench"
+)
+
+// A View is a report, with what every way of showing it needs to know.
+type View struct {
+	report *bench.Report
+	advice *bench.Recommendation // nil without a goal
+	rows   []row
+
+	// A setting that is the same in every row stands once, above the table.
+	sizesVary, codecsVary bool
+}
+
+// A row is one result.
+type row struct {
+	*bench.Result
+	Index       int    // in the report
+	Name        string // the settings that tell it from the others
+	onFront     bool   // no other is both faster and cheaper
+	recommended bool
+}
+
+// New prepares a report. With a p99 above zero, each output also recommends settings for that goal.
+func New(report *bench.Report, p99 time.Duration) *View {
+	v := &View{report: report}
+	if p99 > 0 {
+		v.advice = new(report.Recommend(p99))
+	}
+	for _, r := range report.Results {
+		first := report.Results[0].Settings
+		v.sizesVary = v.sizesVary || r.Settings.BatchSize != first.BatchSize
+		v.codecsVary = v.codecsVary || r.Settings.Compression != first.Compression
+	}
+	for i := range report.Results {
+		r := &report.Results[i]
+		v.rows = append(v.rows, row{Result: r, Index: i, Name: v.name(r.Settings), recommended: v.advice != nil && v.advice.Best == r})
+	}
+	v.markFront()
+	return v
+}
+
+const fixed = "fixed"
+
+func (v *View) name(s bench.Settings) string {
+	parts := []string{plain(s.Strategy)}
+	if s.Strategy == fixed {
+		parts[0] = "linger " + span(s.Linger)
+	}
+	if v.sizesVary {
+		parts = append(parts, exactSize(s.BatchSize))
+	}
+	if v.codecsVary {
+		parts = append(parts, s.Compression.String())
+	}
+	return strings.Join(parts, ", ")
+}
+
+// cost is the requests for 1,000 records. Requests per second would flatter
+// settings that fall behind, or that slow a closed loop down.
+func cost(m bench.Measurement) float64 {
+	if m.Delivered <= 0 {
+		return 0
+	}
+	return 1000 * float64(m.Requests) / float64(m.Delivered)
+}
+
+func p99(m bench.Measurement) float64 { return inMillis(m.Latency.P99) }
+
+// markFront leaves out results that lost records: their latency is the survivors'.
+func (v *View) markFront() {
+	var last *row
+	for _, r := range v.byCost(func(r *row) bool { return r.Delivered > 0 && r.Undelivered() == 0 }) {
+		if last == nil || r.Latency.P99 < last.Latency.P99 || compareCost(r, last) == 0 {
+			r.onFront, last = true, r
+		}
+	}
+}
+
+// byCost returns the rows to keep, the cheapest first.
+func (v *View) byCost(keep func(*row) bool) (rows []*row) {
+	for i := range v.rows {
+		if keep(&v.rows[i]) {
+			rows = append(rows, &v.rows[i])
+		}
+	}
+	slices.SortStableFunc(rows, compareCost)
+	return rows
+}
+
+func compareCost(a, b *row) int {
+	return cmp.Or(cmp.Compare(cost(a.Measurement), cost(b.Measurement)), cmp.Compare(a.Latency.P99, b.Latency.P99))
+}
+
+func (v *View) anyRow(has func(row) bool) bool { return slices.ContainsFunc(v.rows, has) }

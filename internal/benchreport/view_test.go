@@ -1,0 +1,180 @@
+package benchreport
+
+import (
+	"encoding/csv"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/bench"
+)
+
+const ms = time.Millisecond
+
+// result describes a run of one second, with 1,000 records of 100 bytes.
+func result(strategy string, linger, p99 time.Duration, requests int64) bench.Result {
+	m := bench.Measurement{
+		Duration: time.Second, Latency: bench.Latency{P50: p99 / 2, P99: p99, P999: p99 + ms},
+		Delivered: 1000, DeliveredBytes: 100_000, Requests: requests, Batches: requests, BatchBytes: 110_000, WireBytes: 55_000, PeakBytes: 20_000,
+		Reasons: map[weir.Reason]int64{accumulator.ReasonLinger: 75, accumulator.ReasonSize: 25},
+	}
+	return bench.Result{
+		Settings: bench.Settings{Strategy: strategy, Linger: linger, BatchSize: 16384}, Measurement: m, Repeats: []bench.Measurement{m},
+		Distribution: []bench.Percentile{{Percent: 0, Latency: ms}, {Percent: 99, Latency: p99}, {Percent: 100, Latency: p99 + ms}},
+		Timeline:     []bench.Sample{{Time: 500 * ms, Offered: 1000, Requests: requests, Batches: requests, BatchBytes: 110_000, Backlog: 9}, {Time: time.Second}},
+	}
+}
+
+func sample() *bench.Report {
+	return &bench.Report{
+		Place: bench.PlaceSimulator, Seed: 7, Repeats: 1,
+		Workload: bench.Workload{Name: "steady", Shape: bench.ShapeSteady, Rate: 1000, Duration: time.Second, Sizes: []bench.Size{{Bytes: 100}}, Partitions: 3},
+		Link:     bench.Link{Name: "near", Brokers: 1, RoundTrip: ms / 2},
+		Results: []bench.Result{
+			result(fixed, 0, 30*ms, 200), result(fixed, 5*ms, 10*ms, 160), result(fixed, 50*ms, 56*ms, 20), result("mine", 0, 12*ms, 100),
+		},
+	}
+}
+
+func written(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func wantAll(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%.3000s", part, text)
+		}
+	}
+}
+
+func TestText(t *testing.T) {
+	const want = `ran         in the simulator, in virtual time; seed 7
+workload    steady
+            1,000 records/s for 1 s, values of 100 B, no keys, 3 partitions
+link        near
+            brokers=1,round-trip=500us
+settings    batch size 16 KiB, compression none
+
+  strategy  linger   p50   p99  p99.9  records    MB  requests  records    peak  batches
+                ms    ms    ms     ms       /s    /s        /s   /batch  memory  left for
+  fixed          0  15.0  30.0   31.0    1,000  0.10       200     5.00   20 kB  linger 75%, size 25%
+* fixed          5  5.00  10.0   11.0    1,000  0.10       160     6.25   20 kB  linger 75%, size 25%
+* fixed         50  28.0  56.0   57.0    1,000  0.10      20.0     50.0   20 kB  linger 75%, size 25%
+* mine              6.00  12.0   13.0    1,000  0.10       100     10.0   20 kB  linger 75%, size 25%
+
+*           the Pareto front: no other row has both a lower p99 and fewer requests per record
+delivered   every record; none expired, and no caller was blocked
+
+goal        p99 within 20 ms is cheapest with mine (p99 12.0 ms, 100 requests/s)
+weir        batch.size=16384 compression.type=none
+Java        linger.ms=5 batch.size=16384 compression.type=none
+librdkafka  linger.ms=5 batch.size=16384 compression.type=none
+            The others have only a fixed linger; the cheapest is linger 5 ms (p99 10.0 ms, 160 requests/s).
+            Only weir was measured: confirm the others' settings with those clients.
+`
+	if got := written(t, New(sample(), 20*ms).WriteText); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestColumnsAppearWhenTheyHaveSomethingToSay(t *testing.T) {
+	report := sample()
+	report.Place, report.Topic, report.Repeats = bench.PlaceCluster, "scratch", 2
+	r := &report.Results[1]
+	r.Settings.Compression, r.Settings.BatchSize = weir.CodecZstd, 1_000_000
+	r.CPU, r.Blocked, r.Expired, r.FirstError = 250*ms, 1500*ms, 1234, "Expiring"
+	r.Repeats = append(r.Repeats, result(fixed, 0, 14*ms, 170).Measurement)
+	text := strings.Join(strings.Fields(written(t, New(report, 0).WriteText)), " ")
+	wantAll(t, text, "on a real cluster, to the topic scratch; 2 repeats",
+		"fixed 5 1 MB zstd 5.00 10.0 10.0-14.0 11.0 1,000 0.10 160 160-170 6.25 2.00 20 kB 25.0 1.50 1,234 linger",
+		"records in 1 of 4 rows", "linger 5 ms, 1 MB, zstd: Expiring")
+	if strings.Contains(text, "* fixed 5 ") {
+		t.Error("a row that lost records is on the front")
+	}
+}
+
+// A row that falls behind spreads its requests over more seconds.
+func TestFallingBehindIsNotCheap(t *testing.T) {
+	report := sample()
+	report.Results[0].Duration = time.Minute
+	if New(report, 0).rows[0].onFront {
+		t.Error("it is on the front")
+	}
+}
+
+func TestAdvice(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*bench.Report)
+		goal    time.Duration
+		want    string
+		failure string
+	}{
+		"out of reach":  {func(*bench.Report) {}, 9 * ms, "the nearest is linger 5 ms, with 10.0 ms", "keeps p99 within 9 ms"},
+		"no fixed":      {func(r *bench.Report) { r.Results[1].Failed = 1 }, 20 * ms, "Java        it has only a fixed linger", ""},
+		"Java's memory": {func(r *bench.Report) { r.Workload.Partitions = 10_000 }, time.Second, "raise buffer.memory above 164 MB", ""},
+		"a codec":       {func(r *bench.Report) { r.Results[2].Settings.Compression = weir.CodecGzip }, time.Second, "compression takes no time", ""},
+		"a slow repeat": {func(r *bench.Report) { r.Results[1].Repeats[0].Latency.P99 = 15 * ms }, 11 * ms, "linger 5 ms, with 15.0 ms", "within 11 ms"},
+		"nothing at all": {func(r *bench.Report) {
+			r.Results = []bench.Result{{Measurement: bench.Measurement{Failed: 1, FirstError: "denied"}}}
+		}, ms, "delivers every record", "delivered: denied"},
+	} {
+		report := sample()
+		c.change(report)
+		v := New(report, c.goal)
+		wantAll(t, written(t, v.WriteAdvice), c.want)
+		if err := v.Err(); (err == nil) != (c.failure == "") || err != nil && !strings.Contains(err.Error(), c.failure) {
+			t.Errorf("%s: the error is %v", name, err)
+		}
+	}
+}
+
+func TestCSV(t *testing.T) {
+	table, err := csv.NewReader(strings.NewReader(written(t, New(sample(), 20*ms).WriteCSV))).ReadAll()
+	if err != nil || len(table) != 5 {
+		t.Fatal(table, err)
+	}
+	for name, want := range map[string]string{
+		"place": "simulator,simulator,simulator,simulator", "linger_ms": "0,5,50,", "p99_ms": "30,10,56,12", "cpu_ms": ",,,",
+		"records_per_batch": "5,6.25,50,10", "left_for_size": "25,25,25,25",
+		"pareto": "false,true,true,true", "recommended": "false,false,false,true",
+	} {
+		var got []string
+		for _, row := range table[1:] {
+			got = append(got, row[slices.Index(table[0], name)])
+		}
+		if strings.Join(got, ",") != want {
+			t.Errorf("%s is %q, want %s", name, got, want)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const text = "=1+1\n</svg><script>\x1b[2J"
+	report := sample()
+	report.Workload.Name, report.Workload.Description, report.Link.Name, report.Results[3].Settings.Strategy = text, text, text, text
+	report.Results[0].Failed, report.Results[0].FirstError = 1, text
+	v := New(report, 20*ms)
+	for write, forbidden := range map[string][]string{
+		written(t, v.WriteText): {"\x1b", "\n</svg>"},
+		written(t, v.WriteCSV):  {"\x1b", ",=", `"=`},
+		written(t, v.WriteHTML): {"\x1b", "<script"},
+	} {
+		wantAll(t, write, "script")
+		for _, bad := range forbidden {
+			if strings.Contains(write, bad) {
+				t.Errorf("%q in %.200s", bad, write)
+			}
+		}
+	}
+}
