@@ -102,6 +102,13 @@ type Config struct {
 	// doubles, with jitter, up to RetryBackoffMax (retry.backoff.max.ms).
 	RetryBackoff, RetryBackoffMax time.Duration
 
+	// TransactionalID, if not empty, has the producer write in transactions only. It
+	// names the producer across restarts: a new one fences the old (transactional.id).
+	TransactionalID string
+	// TransactionTimeout is how long a transaction may stay open after its first
+	// request. DeliveryTimeout acts as at most this (transaction.timeout.ms).
+	TransactionTimeout time.Duration
+
 	// ConnectTimeout bounds dialling and the handshake (socket.connection.setup.timeout.ms).
 	ConnectTimeout time.Duration
 	// ReconnectBackoff is the wait after a failed connection (reconnect.backoff.ms).
@@ -156,7 +163,7 @@ func DefaultConfig(brokers ...string) Config {
 		ConnectTimeout: s.ConnectTimeout, ConnectionMaxIdle: s.ConnectionMaxIdle,
 		ReconnectBackoff: s.ReconnectBackoff, ReconnectBackoffMax: s.ReconnectBackoffMax,
 		MetadataMaxAge: s.MetadataMaxAge, MetadataMaxIdle: s.MetadataMaxIdle, AutoCreateTopics: s.AutoCreateTopics,
-		made: true,
+		TransactionTimeout: s.TransactionTimeout, made: true,
 	}
 }
 
@@ -179,10 +186,15 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 			RequestTimeout: c.RequestTimeout, ConnectTimeout: c.ConnectTimeout, ConnectionMaxIdle: c.ConnectionMaxIdle,
 			ReconnectBackoff: c.ReconnectBackoff, ReconnectBackoffMax: c.ReconnectBackoffMax,
 			MetadataMaxAge: c.MetadataMaxAge, MetadataMaxIdle: c.MetadataMaxIdle,
+			TransactionalID: c.TransactionalID, TransactionTimeout: c.TransactionTimeout,
 			UnknownTopicWait: c.UnknownTopicWait, AutoCreateTopics: c.AutoCreateTopics, Partitioner: c.partitioner(),
 		},
 	}
 	s.Idempotence = c.idempotent()
+	if c.TransactionalID != "" {
+		// A record that is stuck then expires with its cause, before its transaction times out without one.
+		a.DeliveryTimeout = min(a.DeliveryTimeout, c.TransactionTimeout)
+	}
 	for _, validate := range []func() error{c.validateOwn, a.Validate, s.Validate} {
 		if err := validate(); err != nil {
 			return accumulator.Config{}, sender.Config{}, fmt.Errorf("weir: %w", err)
@@ -226,6 +238,8 @@ func (c *Config) validateOwn() error {
 		return errors.New("a Config must start from DefaultConfig")
 	case c.MaxBlock < 0:
 		return fmt.Errorf("max.block.ms is %v: it must not be negative", c.MaxBlock)
+	case c.TransactionalID != "" && c.TransactionTimeout <= c.Linger:
+		return fmt.Errorf("transaction.timeout.ms is %v: it must be longer than linger.ms, which is %v", c.TransactionTimeout, c.Linger)
 	case c.Idempotence > IdempotenceOff:
 		return fmt.Errorf("enable.idempotence is %d: use IdempotenceAuto, IdempotenceOn or IdempotenceOff", c.Idempotence)
 	}

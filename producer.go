@@ -129,6 +129,7 @@ func (p *Producer) Flush(ctx context.Context) error { return p.sender.Flush(ctx)
 // Close refuses new records, flushes until ctx ends, and fails what is left with
 // [ErrClosed], which it then returns too. It returns with every callback run and
 // no goroutine left. It may be called twice, and beside any other call.
+// An open transaction is aborted, which is an error unless it was empty.
 func (p *Producer) Close(ctx context.Context) error { return p.sender.Close(ctx) }
 
 // Stats returns a snapshot of the producer, each broker and each partition. It

@@ -135,6 +135,9 @@ func (c *Config) properties() map[string]binding {
 		"retry.backoff.ms":                      into(&c.RetryBackoff, parseMillis),
 		"retry.backoff.max.ms":                  into(&c.RetryBackoffMax, parseMillis),
 
+		"transactional.id":       into(&c.TransactionalID, parseText),
+		"transaction.timeout.ms": into(&c.TransactionTimeout, parseMillis),
+
 		"socket.connection.setup.timeout.ms": into(&c.ConnectTimeout, parseMillis),
 		"reconnect.backoff.ms":               into(&c.ReconnectBackoff, parseMillis),
 		"reconnect.backoff.max.ms":           into(&c.ReconnectBackoffMax, parseMillis),

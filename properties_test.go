@@ -38,6 +38,8 @@ func TestSetChangesOneFieldForEveryName(t *testing.T) {
 		{"enable.gapless.guarantee transaction.two.phase.commit.enable", "false", func(*Config) {}},
 		{"topic.metadata.refresh.interval.ms", "-1", func(c *Config) { c.MetadataMaxAge = math.MaxInt64 }},
 		{"group.id", "g", func(c *Config) { c.ignored = []string{"group.id"} }},
+		{"transactional.id", "orders-1", func(c *Config) { c.TransactionalID = "orders-1" }},
+		{"transaction.timeout.ms", "7", func(c *Config) { c.TransactionTimeout = 7 * ms }},
 		{"batch.size", "7", func(c *Config) { c.BatchSize = 7 }},
 		{"max.request.size message.max.bytes", "7", func(c *Config) { c.MaxRequestSize = 7 }},
 		{"compression.type compression.codec", "gzip", func(c *Config) { c.Compression = wire.Gzip }},

@@ -3,6 +3,7 @@ package weir
 import (
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/monitor"
+	"github.com/weir/weir/txn"
 	"github.com/weir/weir/wire"
 )
 
@@ -27,6 +28,12 @@ type (
 	Stats = monitor.Stats
 	// Hooks are told what a producer does.
 	Hooks = monitor.Hooks
+	// A TransactionError says why a transaction's call failed, and what to do.
+	TransactionError = txn.Error
+	// A Group names a consumer group, and the member that read what a transaction is made from.
+	Group = txn.Group
+	// An Offset is where a group is to go on reading one partition.
+	Offset = txn.Offset
 	// A Codec is a compression format.
 	Codec = wire.Codec
 	// Acks says which replicas must have a batch before the broker answers.
@@ -49,6 +56,10 @@ var (
 	ErrInvalidRecord = accumulator.ErrInvalidRecord
 	// ErrClosed means that a record came after Close, or that Close gave it up.
 	ErrClosed = accumulator.ErrClosed
+	// ErrTransactionState means that a call was out of order, such as a record outside a transaction.
+	ErrTransactionState = txn.ErrState
+	// ErrFenced means that the cluster no longer accepts this producer under its transactional ID.
+	ErrFenced = txn.ErrFenced
 )
 
 // The causes of failure, which [accumulator.Cause] describes.

@@ -16,10 +16,9 @@ import (
 // open batch, and is all that most appends take. The accumulator's lock guards
 // everything else, and is taken per chunk and per batch. It comes first.
 type Accumulator struct {
-	cfg     Config
-	start   time.Time
-	closed  atomic.Bool
-	_       [cacheLine]byte // every append reads closed, and must not feel writes to the rest
+	cfg   Config
+	start time.Time
+	intake
 	changed atomic.Bool
 
 	mu     sync.Mutex // never held across a record's callback
@@ -34,6 +33,7 @@ type Accumulator struct {
 	branches     int32 // how many were ever made
 
 	ready    list.List[destination] // those with a ready queue
+	knocking list.List[Queue]       // those with a batch behind GateKnock
 	timers   agenda.Agenda[Queue]   // when each queue's head ends its linger or backoff
 	legacy   agenda.Agenda[Queue]   // when it expires under PolicyLegacy
 	promised time.Duration          // the last answer of NextWake

@@ -77,7 +77,7 @@ func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done fu
 	b := q.open
 	// With many partitions, all three are cache misses. This way they overlap.
 	prefetch.ForWriting(uintptr(unsafe.Pointer(b))+cacheLine, q.nextRecord, q.lastReceipt)
-	if b == nil || now > b.closesAt || q.acc.closed.Load() {
+	if b == nil || now > b.closesAt || q.acc.refusing.Load() {
 		q.mu.Unlock()
 		return false
 	}
@@ -138,8 +138,8 @@ func (q *Queue) appendAndUnlock(timestamp int64, r *Record, opts AppendOptions) 
 func (q *Queue) prepare(r *Record, c *receipt, opts AppendOptions) (*Batch, error) {
 	a := q.acc
 	switch {
-	case a.closed.Load():
-		return nil, ErrClosed
+	case a.refusal != nil:
+		return nil, a.refusal
 	case q.topic.queues == nil:
 		return nil, ErrForgotten
 	}

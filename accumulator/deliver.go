@@ -75,7 +75,11 @@ func (a *Accumulator) takeRound() bool {
 // report runs either the direct callbacks of a settled batch, or the others.
 func (b *Batch) report(direct bool) {
 	if b.failure != nil {
-		b.reportFailure(direct)
+		for c, result := range b.failures {
+			if c.done != nil && c.direct == direct {
+				c.done(result)
+			}
+		}
 		return
 	}
 	result := Result{Topic: b.Topic(), Partition: b.Partition(), Offset: b.offset}
@@ -100,19 +104,20 @@ func (b *Batch) report(direct bool) {
 	}
 }
 
-func (b *Batch) reportFailure(direct bool) {
+// failures yields the result of each record of a failed batch, with its receipt.
+func (b *Batch) failures(yield func(*receipt, Result) bool) {
 	failed := &failedRecords{encoded: b.encoded()}
 	result := Result{Topic: b.Topic(), Partition: b.Partition(), Offset: -1, Err: b.failure, failed: failed}
 	rest := failed.encoded
-	for _, c := range b.receipts {
+	for i := range b.receipts {
+		c := &b.receipts[i]
 		result.Timestamp, result.Tag, result.choice = time.UnixMilli(c.timestamp), c.tag, c.choice
 		if b.Partition() == Unassigned {
 			result.Partition = c.choice
 		}
 		for range c.count {
-			if c.done != nil && c.direct == direct {
-				result.position = int32(len(failed.encoded) - len(rest))
-				c.done(result)
+			if result.position = int32(len(failed.encoded) - len(rest)); !yield(c, result) {
+				return
 			}
 			rest = wire.SkipRecord(rest)
 			result.Tag += uint64(c.step)

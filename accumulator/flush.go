@@ -72,21 +72,6 @@ func (a *Accumulator) EndFlush(f *Flush) error {
 	return new(f.unobserved)
 }
 
-// Close refuses all further records with [ErrClosed], and wakes every [Waiter].
-// The records already accepted go on as before.
-func (a *Accumulator) Close() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.closed.Store(true)
-	// Sealing waits out every append that missed the flag.
-	for b := a.unsettled.Front(); b != nil; b = b.inUnsettled.Next() {
-		b.queue.seal(b)
-	}
-	for _, d := range a.inOrder {
-		d.wakeAll()
-	}
-}
-
 func (a *Accumulator) checkFlushes() {
 	for _, f := range a.flushes {
 		if oldest := a.unsettled.Front(); f.state == awaitingOutcomes && (oldest == nil || oldest.origin > f.through) {

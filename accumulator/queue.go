@@ -84,6 +84,7 @@ const (
 	GateOpen Gate = iota
 	GateShut
 	GateMuted // shut, and the rules of PolicyLegacy pass the queue over
+	GateKnock // shut, and listed by Accumulator.Knocking while it holds a batch
 )
 
 // SetGate holds the queue's batches back, or lets them go. They go on filling.

@@ -35,6 +35,12 @@ func (a *Accumulator) scheduleHeld(q *Queue) {
 		a.release(b, ReasonMemory)
 	}
 	switch {
+	case q.gate == GateKnock && d != &a.unrouted && !q.waiting.Empty():
+		a.timers.Cancel(&q.timer)
+		if q.line != &a.knocking {
+			a.joinLine(q, &a.knocking)
+			a.changed.Store(true)
+		}
 	case b == nil:
 		a.timers.Cancel(&q.timer)
 		if d != &a.unrouted || q.waiting.Empty() {
@@ -169,6 +175,17 @@ func (a *Accumulator) Unrouted(out []*Queue) []*Queue {
 	defer a.mu.Unlock()
 	for q := a.unrouted.ready.Front(); q != nil; q = a.unrouted.ready.Front() {
 		a.leaveLine(q)
+		out = append(out, q)
+	}
+	return out
+}
+
+// Knocking appends to out the queues that hold a batch behind [GateKnock]. Each
+// stays listed until its gate is changed.
+func (a *Accumulator) Knocking(out []*Queue) []*Queue {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for q := a.knocking.Front(); q != nil; q = q.node.Next() {
 		out = append(out, q)
 	}
 	return out

@@ -152,6 +152,7 @@ func (a *Accumulator) settleFailed(b *Batch, failure *DeliveryError) {
 	b.failure = failure
 	a.stats.failed(b)
 	a.noteUnobserved(b)
+	a.noteFirstFailure(b)
 	a.observe(EventFailed, b)
 	a.settle(b)
 }

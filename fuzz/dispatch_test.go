@@ -203,7 +203,7 @@ func (d *driver) progress() {
 		d.dispatcher.Dialed(d.now, l.conn)
 	case !l.connected:
 		l.connected = true
-		d.dispatcher.Connected(d.now, l.conn, d.versions())
+		d.dispatcher.Connected(d.now, l.conn, &kmsg.ApiVersionsResponse{ApiKeys: d.versions()})
 	case len(l.requests) > 0:
 		r := l.requests[0]
 		l.requests = l.requests[1:]

@@ -21,6 +21,8 @@ type Stats struct {
 	BlockedTime time.Duration // that callers have spent waiting for memory
 	Refused     int64         // records that got ErrBufferFull
 
+	Commits, Aborts int64 // transactions
+
 	// DroppedEvents counts those that [Hooks] missed by falling too far behind.
 	DroppedEvents int64
 

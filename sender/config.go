@@ -61,6 +61,8 @@ type Protocol struct {
 	MetadataMaxIdle     time.Duration // metadata.max.idle.ms
 	UnknownTopicWait    time.Duration // topic.metadata.propagation.max.ms
 	AutoCreateTopics    bool          // allow.auto.create.topics
+	TransactionalID     string        // transactional.id
+	TransactionTimeout  time.Duration // transaction.timeout.ms
 
 	Partitioner partition.Partitioner // partitioner
 }
@@ -86,6 +88,7 @@ func DefaultConfig(brokers ...string) Config {
 			MetadataMaxAge:      5 * time.Minute,
 			MetadataMaxIdle:     5 * time.Minute,
 			AutoCreateTopics:    true,
+			TransactionTimeout:  time.Minute,
 		},
 	}
 }

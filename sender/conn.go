@@ -127,7 +127,7 @@ func (c *conn) converse() error {
 	c.sender.dialer.worked(c.handle.Address)
 	c.busy.Go(func() { c.fail(c.writeLoop()) })
 	now := c.sender.lock()
-	c.sender.dispatcher.Connected(now, c.handle, c.link.Versions.ApiKeys)
+	c.sender.dispatcher.Connected(now, c.handle, c.link.Versions)
 	c.sender.stepAndUnlock(now)
 	return c.readLoop()
 }

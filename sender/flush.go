@@ -1,11 +1,13 @@
 package sender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/dispatch"
 )
 
 // Flush sends every record accepted so far without lingering, and waits for
@@ -42,6 +44,7 @@ func (s *Sender) awaitFlush(ctx context.Context, skipCallbacks bool) (flush *acc
 // ends, and fails what is left with [accumulator.ErrClosed]. It returns with
 // every callback run and no goroutine left; inside a callback, the remaining
 // callbacks follow that one. It may be called again, and beside any other call.
+// An open transaction is aborted, not flushed.
 func (s *Sender) Close(ctx context.Context) error {
 	closedBefore := false
 	select {
@@ -50,6 +53,7 @@ func (s *Sender) Close(ctx context.Context) error {
 	default:
 	}
 	s.acc.Close()
+	aborted := s.call(ctx, &dispatch.Call{Kind: dispatch.CallWindUp})
 	flush, _ := s.awaitFlush(ctx, true)
 	abandoned := s.stop(ctx)
 	err := s.acc.EndFlush(flush)
@@ -57,7 +61,7 @@ func (s *Sender) Close(ctx context.Context) error {
 	if !s.InCallback() {
 		<-s.callbacks.ended
 	}
-	if abandoned != nil && !closedBefore {
+	if abandoned = cmp.Or(aborted, abandoned); abandoned != nil && !closedBefore {
 		return errors.Join(abandoned, err)
 	}
 	return err

@@ -23,6 +23,8 @@ type Sequence struct {
 	ProducerID int64
 	Base       int32 // the number of the batch's first record
 	Epoch      int16
+	// Transactional marks the batch as part of the producer's open transaction.
+	Transactional bool
 }
 
 // NoSequence is the Sequence of a batch sent without idempotence.
@@ -228,14 +230,17 @@ func (b *Batch) appendCompressedHeader(dst []byte, seq Sequence, codec Codec, re
 
 // appendHeader leaves the checksum zero.
 func (b *Batch) appendHeader(dst []byte, seq Sequence, codec Codec, recordsSize int) []byte {
-	const magic, noLeaderEpoch = 2, math.MaxUint32
-	be := binary.BigEndian
+	const magic, noLeaderEpoch, transactional = 2, math.MaxUint32, 1 << 4
+	be, attributes := binary.BigEndian, uint16(codec)
+	if seq.Transactional {
+		attributes |= transactional
+	}
 	dst = be.AppendUint64(dst, 0) // base offset: the broker's to assign
 	dst = be.AppendUint32(dst, uint32(BatchOverhead-lengthEnd+recordsSize))
 	dst = be.AppendUint32(dst, noLeaderEpoch)
 	dst = append(dst, magic)
 	dst = be.AppendUint32(dst, 0)
-	dst = be.AppendUint16(dst, uint16(codec)) // attributes
+	dst = be.AppendUint16(dst, attributes)
 	dst = be.AppendUint32(dst, uint32(b.count-1))
 	dst = be.AppendUint64(dst, uint64(b.baseTimestamp))
 	dst = be.AppendUint64(dst, uint64(b.maxTimestamp))

@@ -58,10 +58,11 @@ type ProduceBatch struct {
 // A ProduceRequest is a [kmsg.Request] that encodes as [kmsg.ProduceRequest]
 // does, but copies each batch from its chunks straight to the destination.
 type ProduceRequest struct {
-	Version       int16
-	Acks          Acks
-	TimeoutMillis int32
-	Codec         Codec
+	Version         int16
+	TransactionalID string // empty outside a transaction
+	Acks            Acks
+	TimeoutMillis   int32
+	Codec           Codec
 
 	// Batches holds at most one batch per partition. Those of a topic are adjacent.
 	Batches []ProduceBatch
@@ -104,7 +105,7 @@ func (r *ProduceRequest) Size() int {
 	if r.IsFlexible() {
 		tags, nameLength = 1, r.countSize
 	}
-	size, topics := nameLength(0)+acksAndTimeout+tags, 0
+	size, topics := nameLength(len(r.TransactionalID))+len(r.TransactionalID)+acksAndTimeout+tags, 0
 	for rest := r.Batches; len(rest) > 0; topics++ {
 		n, name := topicRun(rest), len(rest[0].Topic)
 		if r.Version >= TopicIDProduceVersion {
@@ -132,10 +133,14 @@ func (b *ProduceBatch) size() int {
 // append them to dst, or write both out and return an empty dst, so that a large
 // request needs no buffer of its size.
 func (r *ProduceRequest) AppendWith(dst []byte, add func(dst, records []byte) []byte) []byte {
-	if r.IsFlexible() { // no transactional ID
-		dst = kbin.AppendCompactNullableString(dst, nil)
+	id := &r.TransactionalID
+	if *id == "" {
+		id = nil
+	}
+	if r.IsFlexible() {
+		dst = kbin.AppendCompactNullableString(dst, id)
 	} else {
-		dst = kbin.AppendNullableString(dst, nil)
+		dst = kbin.AppendNullableString(dst, id)
 	}
 	dst = kbin.AppendInt16(dst, int16(r.Acks))
 	dst = kbin.AppendInt32(dst, r.TimeoutMillis)

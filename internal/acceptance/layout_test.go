@@ -34,7 +34,7 @@ var embedded = []string{
 
 // layers gives the pure packages, lowest first. Each may import those before it,
 // and internal packages, which must then be pure too.
-var layers = []string{module + "/partition", module + "/wire", module + "/accumulator", module + "/monitor", module + "/internal/dispatch"}
+var layers = []string{module + "/partition", module + "/wire", module + "/accumulator", module + "/monitor", module + "/txn", module + "/internal/dispatch"}
 
 type listedPackage struct {
 	ImportPath, Dir, Export string

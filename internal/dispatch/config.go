@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -33,6 +34,8 @@ type Config struct {
 	MetadataMaxIdle     time.Duration
 	UnknownTopicWait    time.Duration
 	AutoCreateTopics    bool
+	TransactionalID     string
+	TransactionTimeout  time.Duration
 
 	Partitioner partitioner.Partitioner
 }
@@ -58,6 +61,7 @@ func (c *Config) Validate() error {
 		{"retry.backoff.ms", c.RetryBackoff, 0},
 		{"retry.backoff.max.ms", c.RetryBackoffMax, 0},
 		{"request.timeout.ms", c.RequestTimeout, time.Millisecond},
+		{"transaction.timeout.ms", c.TransactionTimeout, time.Millisecond},
 		{"socket.connection.setup.timeout.ms", c.ConnectTimeout, time.Millisecond},
 		{"reconnect.backoff.ms", c.ReconnectBackoff, 0},
 		{"reconnect.backoff.max.ms", c.ReconnectBackoffMax, 0},
@@ -79,6 +83,10 @@ func (c *Config) Validate() error {
 		return fmt.Errorf("max.connections.per.broker is %d: it must be at least 1", c.MaxConnections)
 	case c.Retries < 0:
 		return fmt.Errorf("retries is %d: it must not be negative", c.Retries)
+	case len(c.TransactionalID) > maxStringLength:
+		return fmt.Errorf("transactional.id has %d bytes: the limit is %d", len(c.TransactionalID), maxStringLength)
+	case c.TransactionalID != "" && !c.Idempotence:
+		return fmt.Errorf("transactional.id needs idempotence, and %w", cmp.Or(c.IdempotenceConflict(), errors.New("enable.idempotence is false")))
 	case c.Idempotence:
 		return c.IdempotenceConflict()
 	}
@@ -112,6 +120,7 @@ func (c Config) effective() Config {
 	for _, d := range []*time.Duration{
 		&c.RetryBackoff, &c.RetryBackoffMax, &c.RequestTimeout, &c.ConnectTimeout, &c.ReconnectBackoff,
 		&c.ReconnectBackoffMax, &c.ConnectionMaxIdle, &c.MetadataMaxAge, &c.MetadataMaxIdle, &c.UnknownTopicWait,
+		&c.TransactionTimeout,
 	} {
 		*d = min(*d, forever)
 	}

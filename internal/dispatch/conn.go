@@ -19,6 +19,7 @@ type Conn struct {
 	broker   *broker
 	state    connState
 	versions []kmsg.ApiVersionsResponseApiKey
+	features []kmsg.ApiVersionsResponseFinalizedFeature
 	produce  int16      // the version of Produce to use, or -1
 	requests []*Request // awaiting their answers, oldest first
 
@@ -102,10 +103,10 @@ func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {
 }
 
 // Connected reports that the connection is ready for requests, and which versions the broker speaks.
-func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions []kmsg.ApiVersionsResponseApiKey) {
+func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions *kmsg.ApiVersionsResponse) {
 	d.advance(now)
 	d.noteReached(c.broker)
-	c.state, c.versions, c.lastActive = ready, versions, d.now
+	c.state, c.versions, c.features, c.lastActive = ready, versions.ApiKeys, versions.FinalizedFeatures, d.now
 	c.produce = c.version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
 	c.broker.reached = true
 	d.setTimer(c.broker)
@@ -148,6 +149,7 @@ func (d *Dispatcher) connFailed(b *broker, f fault) {
 	b.failures++
 	b.lastFault = f
 	d.noteWait(b)
+	d.txn.coordinatorFailed(b, f.err)
 	if powerOfTwo := b.failures&(b.failures-1) == 0; powerOfTwo {
 		d.report(Trouble{What: "A connection failed", Address: b.address, Err: f.err})
 	}

@@ -40,11 +40,7 @@ func (d *Dispatcher) tendControl() time.Duration {
 	if c.wanted.Empty() && !id.wanted {
 		return c.renewAt
 	}
-	if c.conn == nil && d.now >= c.retryAt {
-		addresses := d.controlAddresses()
-		c.address = addresses[c.turn%len(addresses)]
-		d.dial(&c.broker)
-	}
+	d.dialControl()
 	wake := c.renewAt
 	if c.usable() && !c.wanted.Empty() && !c.awaits(kmsg.Metadata) {
 		if d.now >= c.askAt || c.newTopic {
@@ -61,6 +57,14 @@ func (d *Dispatcher) tendControl() time.Duration {
 		}
 	}
 	return wake
+}
+
+func (d *Dispatcher) dialControl() {
+	if c := &d.control; c.conn == nil && d.now >= c.retryAt {
+		addresses := d.controlAddresses()
+		c.address = addresses[c.turn%len(addresses)]
+		d.dial(&c.broker)
+	}
 }
 
 func (c *control) awaits(key kmsg.Key) bool {

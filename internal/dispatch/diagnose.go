@@ -84,7 +84,7 @@ func (q *inquest) losses() history {
 			unready, s.gaps = unready+s.lost(), s.to-s.from
 		}
 	}
-	losses, linger := losses.add(q.life, q.pauses...), q.Err.Stages.Linger
+	losses, linger := losses.add(q.life, q.pauses...).add(q.life, q.joinSpell(q.p)), q.Err.Stages.Linger
 	losses = append(losses, q.lasting(connecting, min(unready, q.Age-linger)), q.lasting(lingering, linger))
 	slices.SortStableFunc(losses, func(x, y spell) int { return cmp.Compare(y.lost(), x.lost()) })
 	// A short linger or connection is no trouble.

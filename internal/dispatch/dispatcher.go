@@ -89,6 +89,7 @@ type Dispatcher struct {
 
 	control  control
 	identity identity
+	txn      *transaction // nil without a transactional ID
 
 	hooks   monitor.Hooks
 	traffic monitor.Traffic // but for what Stats adds
@@ -125,6 +126,9 @@ func New(acc *accumulator.Accumulator, cfg Config, seed uint64) (*Dispatcher, er
 	d.control.init()
 	d.identity.forget()
 	d.explain = d.expired
+	if cfg.TransactionalID != "" {
+		d.initTransactions()
+	}
 	return d, nil
 }
 
@@ -136,7 +140,7 @@ func (d *Dispatcher) Step(now time.Duration) (actions []Action, wake time.Durati
 	d.promised = Never
 	if !d.stopped {
 		d.step()
-		d.promised = min(d.tendControl(), d.brokerTimers.Next(), d.topicTimers.Next(), d.warnOfLateBatches())
+		d.promised = min(d.tendTransaction(), d.tendControl(), d.brokerTimers.Next(), d.topicTimers.Next(), d.warnOfLateBatches())
 		if at, ok := d.acc.NextWake(); ok {
 			d.promised = min(d.promised, at, d.nextProbe())
 		}
@@ -155,6 +159,7 @@ func (d *Dispatcher) step() {
 		d.serveReady()
 	}
 	d.expire()
+	d.tendTransaction() // before the batches, which would leave its requests no room
 	// Serving one broker can make another ready, if a caller has moved the time on.
 	for d.serveReady(); d.routeStrays() || d.acc.Changed(); {
 		d.serveReady()
@@ -211,9 +216,15 @@ func (d *Dispatcher) Stop(now time.Duration) (abandoned int) {
 	for _, b := range d.brokerList {
 		d.hangUp(b, nil)
 	}
-	abandoned = d.acc.FailAll(d.now, accumulator.DeliveryError{
+	d.stopTransactions()
+	return d.failAll(accumulator.DeliveryError{
 		Cause: accumulator.CauseClosed, Diagnosis: "The context of Close ended before they were acknowledged.",
 	})
+}
+
+// failAll fails every record that has no outcome, and returns how many.
+func (d *Dispatcher) failAll(failure accumulator.DeliveryError) (records int) {
+	records = d.acc.FailAll(d.now, failure)
 	// No batch is live now, so those that were kept for the sake of one can go.
 	for p := range d.partitions() {
 		for i := range p.sent {
@@ -221,7 +232,7 @@ func (d *Dispatcher) Stop(now time.Duration) (abandoned int) {
 		}
 		d.tidy(p)
 	}
-	return abandoned
+	return records
 }
 
 // backoff is the wait after the nth failure in a row: doubling, with jitter. It

@@ -62,6 +62,9 @@ func (q *inquest) describe(s spell) finding {
 				"Bring one of its replicas back, or raise "+q.limit()+" to outlast the election.")
 		}
 		return say(accumulator.CauseBrokerError, "The topic's metadata came with an error", adviceFor(s.err))
+	case notJoined:
+		return say(joinCause(s), "The partition waited to be added to the transaction",
+			"Check the transaction's coordinator, which leads a partition of __transaction_state.")
 	case lingering:
 		return say(accumulator.CauseBacklog, "The batch lingered", "Leave more room between linger.ms and "+q.limit()+".")
 	case frozen:

@@ -33,6 +33,7 @@ const (
 	topicError
 	noPartition
 	noLeader
+	notJoined // to the transaction
 	lingering
 	frozen
 	backlog // no obstacle but the batches ahead

@@ -17,6 +17,9 @@ import (
 type identity struct {
 	first wire.Sequence // with base 0, or NoSequence
 
+	// A transactional producer gets each epoch from its coordinator. Its own is spent once it has been retired.
+	transactional, spent bool
+
 	wanted   bool
 	failures int
 	retryAt  time.Duration
@@ -36,6 +39,8 @@ func (id *identity) owns(s wire.Sequence) bool {
 func (id *identity) retire(s wire.Sequence) {
 	switch {
 	case !id.known() || !id.owns(s):
+	case id.transactional:
+		id.spent = true
 	case id.first.Epoch == math.MaxInt16:
 		id.forget()
 	default:
@@ -45,7 +50,7 @@ func (id *identity) retire(s wire.Sequence) {
 
 // haveIdentity reports whether batches can be numbered, and asks for an ID if not.
 func (d *Dispatcher) haveIdentity() bool {
-	d.identity.wanted = d.cfg.Idempotence && !d.identity.known()
+	d.identity.wanted = d.cfg.Idempotence && !d.identity.known() && d.txn == nil
 	return !d.identity.wanted
 }
 

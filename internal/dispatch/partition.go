@@ -31,6 +31,7 @@ type partition struct {
 	leader      *broker // nil if not known
 	leaderEpoch int32
 	gate        accumulator.Gate
+	membership  membership
 	staleNews   uint8 // answers in a row with a lower leaderEpoch
 
 	confirmed bool // the leader acknowledged the last batch, so others may be pipelined
@@ -139,6 +140,8 @@ func (d *Dispatcher) notAcknowledged(p *partition, i int, a *answer) {
 			d.giveUp(p, i, a)
 		case behind || p.renumber || a.mayPass && t.batch.Attempts() == 1:
 			d.resend(p, i, a)
+		case d.txn != nil: // only its coordinator can start a new epoch
+			d.giveUp(p, i, a)
 		case t.overtaken || t.doubt && !t.afterGap || d.outOfRetries(t):
 			d.giveUp(p, i, a)
 		default:
@@ -151,6 +154,11 @@ func (d *Dispatcher) notAcknowledged(p *partition, i int, a *answer) {
 			d.giveUp(p, i, a)
 		case behind, d.cfg.Idempotence && p.inFlight > 0: // one of those might yet overtake it
 			d.resend(p, i, a)
+		case d.txn != nil && !p.mayRewind():
+			d.giveUp(p, i, a)
+		case d.txn != nil:
+			d.divide(p, t.batch, a)
+			p.rewind()
 		default:
 			d.divide(p, t.batch, a)
 			p.abandon(i)
@@ -226,9 +234,9 @@ func (d *Dispatcher) tidy(p *partition) {
 }
 
 func (d *Dispatcher) setGate(p *partition) {
-	gate := accumulator.GateOpen
+	gate, barred := d.txn.barrier(p)
 	switch {
-	case p.inFlight == 0:
+	case barred, p.inFlight == 0:
 	case d.cfg.MaxInFlight == 1:
 		gate = accumulator.GateMuted // as old Java clients did, to keep the order
 	case !d.mayPipeline(p):

@@ -136,6 +136,10 @@ func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Re
 			Topic: t.name, TopicID: t.id, Partition: batch.Partition(), Batch: batch.Wire(), Sequence: d.begin(p, b, batch),
 		})
 	}
+	if d.txn != nil {
+		version, r.produce.TransactionalID = d.txn.produceVersion(version), d.cfg.TransactionalID
+		d.touch()
+	}
 	r.produce.Version, r.produce.Acks, r.produce.Codec = version, d.cfg.Acks, d.cfg.Compression
 	r.produce.TimeoutMillis = d.cfg.requestTimeoutMillis()
 	r.Message = &r.produce

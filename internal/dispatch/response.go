@@ -25,8 +25,12 @@ func (d *Dispatcher) Answered(now time.Duration, c *Conn, resp kmsg.Response) {
 		err = d.produced(b, r, resp)
 	case *kmsg.MetadataResponse:
 		err = d.learn(r, resp)
-	case *kmsg.InitProducerIDResponse:
-		d.identified(resp)
+	default:
+		if d.txn != nil {
+			err = d.coordinated(resp)
+		} else {
+			d.identified(resp.(*kmsg.InitProducerIDResponse))
+		}
 	}
 	if err != nil {
 		d.hangUp(b, fmt.Errorf("%s sent what is %w: %w", c.Address, wire.ErrBadResponse, err))
@@ -75,6 +79,10 @@ func (d *Dispatcher) unanswered(b *broker, r *Request, err error) {
 			d.conclude(a.partition, a.batch, &answer{verdict: retriable, err: err})
 		}
 		d.countEnd(b, r, false, 0, err)
+	default:
+		if d.txn != nil {
+			d.txn.unansweredQuestion()
+		}
 	}
 }
 

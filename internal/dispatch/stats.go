@@ -37,6 +37,9 @@ func (d *Dispatcher) countEnd(b *broker, r *Request, answered bool, throttle tim
 // Stats returns what the dispatcher knows. Complete it with [Dispatcher.AddAccumulator].
 func (d *Dispatcher) Stats(now time.Duration) monitor.Stats {
 	s := monitor.Stats{Traffic: d.traffic}
+	if d.txn != nil {
+		s.Commits, s.Aborts = d.txn.commits, d.txn.aborts
+	}
 	if d.control.bootstrap != "" {
 		s.MetadataAge = max(now-d.control.learnedAt, 0)
 	}

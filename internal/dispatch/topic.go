@@ -145,6 +145,9 @@ func (d *Dispatcher) forgetIfIdle(t *topic) {
 	idle := d.cfg.MetadataMaxIdle
 	if t.count == 0 {
 		idle = 0
+	} else if d.txn.underWay() {
+		d.txn.postponed = append(d.txn.postponed, t)
+		return
 	}
 	if retryAt, ok := d.forget(d.now, t.name, idle); !ok {
 		if idle == 0 {

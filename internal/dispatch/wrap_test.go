@@ -44,9 +44,9 @@ func (b *healthyBroker) deliverBatch(t *testing.T, records int) {
 	for actions, _ := b.Step(b.now); len(actions) > 0; actions, _ = b.Step(b.now) {
 		for _, action := range slices.Clone(actions) {
 			if action.Kind == Dial {
-				b.Connected(b.now, action.Conn, []kmsg.ApiVersionsResponseApiKey{
+				b.Connected(b.now, action.Conn, &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 					{ApiKey: kmsg.Produce.Int16(), MaxVersion: 9}, {ApiKey: kmsg.Metadata.Int16(), MaxVersion: 9}, {ApiKey: kmsg.InitProducerID.Int16()},
-				})
+				}})
 			} else {
 				b.Answered(b.now, action.Conn, b.answer(action.Request.Message))
 			}

@@ -78,7 +78,7 @@ func (c *conn) Dialed() {
 func (c *conn) Received(resp kmsg.Response) {
 	c.report(func(now time.Duration) {
 		if versions, ok := resp.(*kmsg.ApiVersionsResponse); ok {
-			c.producer.Dispatcher.Connected(now, c.handle, versions.ApiKeys)
+			c.producer.Dispatcher.Connected(now, c.handle, versions)
 			return
 		}
 		c.release(1)

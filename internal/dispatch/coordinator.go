@@ -1,0 +1,221 @@
+package dispatch
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/txn"
+)
+
+// coordination is a transaction's talk with coordinators: one request at a time,
+// each repeated until it has a final answer. It shares the brokers' connections.
+type coordination struct {
+	coordinator coordinator
+	group       *coordinator // of the last group whose offsets were added
+
+	// bumpsEpoch is true under the second protocol of KIP-890, where partitions join
+	// by being written to and each transaction has an epoch of its own.
+	bumpsEpoch bool
+	// stray says that a request went unanswered. Under the first protocol it could
+	// yet arrive and pass for part of the next transaction, unless that has a new epoch.
+	stray      bool
+	endInDoubt bool // an attempt to end the transaction may have succeeded
+
+	asking   bool
+	asked    question
+	failures int // in a row
+	retryAt  time.Duration
+	lastErr  error
+}
+
+// A coordinator is the broker in charge of a transactional ID or of a group.
+type coordinator struct {
+	key  string
+	kind int8
+	id   int32 // -1 until it is found
+}
+
+// The kinds of coordinator, as FindCoordinator numbers them.
+const (
+	ofGroups int8 = iota
+	ofTransactions
+)
+
+const maxStringLength = math.MaxInt16
+
+// A question is a request that a transaction needs answered.
+type question struct {
+	key     kmsg.Key
+	to      *coordinator
+	members int           // for AddPartitionsToTxn: how many will then have joined
+	offsets *offsetCommit // for AddOffsetsToTxn and TxnOffsetCommit
+}
+
+func (d *Dispatcher) needsEpoch() bool { return !d.identity.known() || d.identity.spent || d.txn.stray }
+
+func (d *Dispatcher) nextQuestion() (q question, ok bool) {
+	t := d.txn
+	q.to = &t.coordinator
+	switch live := t.state == open || t.state == flushing; {
+	case t.state == between && t.call != nil && d.needsEpoch():
+		q.key = kmsg.InitProducerID
+	case live && t.joined < len(t.members):
+		q.key, q.members = kmsg.AddPartitionsToTxn, len(t.members)
+	case live && len(t.offsets) > 0 && !t.offsets[0].announced:
+		q.key, q.offsets = kmsg.AddOffsetsToTxn, t.offsets[0]
+	case live && len(t.offsets) > 0:
+		q.key, q.offsets, q.to = kmsg.TxnOffsetCommit, t.offsets[0], t.offsets[0].coordinator
+	case t.mayEnd(d.traffic.InFlight):
+		q.key = kmsg.EndTxn
+	default:
+		return q, false
+	}
+	return q, true
+}
+
+// coordinate asks the next question if it can, and returns when to look again.
+func (d *Dispatcher) coordinate() time.Duration {
+	t := d.txn
+	if t.asking {
+		return Never
+	}
+	q, ok := d.nextQuestion()
+	switch {
+	case !ok:
+		return Never
+	case d.now < t.retryAt:
+		return t.retryAt
+	}
+	b := d.broker(q.to.id)
+	if b == nil {
+		q.key, b = kmsg.FindCoordinator, &d.control.broker
+		d.dialControl()
+	} else if b.conn == nil && d.now >= b.retryAt {
+		d.dial(b)
+	}
+	if !b.usable() || d.now < b.throttledUntil || b != &d.control.broker && len(b.conn.requests) >= d.cfg.MaxInFlight {
+		return Never // the connection has a timer of its own
+	}
+	message := d.pose(q, b.conn)
+	if message.GetVersion() < 0 {
+		d.die("transactions need Kafka 2.5 or later", fmt.Errorf("%s has no usable %s request: %w", b.address, q.key.Name(), kerr.UnsupportedVersion))
+		return d.now
+	}
+	r := d.newRequest()
+	r.Message, t.asking, t.asked = message, true, q
+	d.send(b, r)
+	return t.deadline
+}
+
+// coordinatorFailed is for each connection that fails. Its broker may have handed over.
+func (t *transaction) coordinatorFailed(b *broker, err error) {
+	if t == nil {
+		return
+	}
+	for _, c := range t.coordinators() {
+		// One that is still to be found has the ID of the control connection.
+		if c.id == b.id {
+			c.id, t.lastErr = -1, err
+		}
+	}
+}
+
+func (t *transaction) coordinators() []*coordinator {
+	all := []*coordinator{&t.coordinator}
+	for _, job := range t.offsets {
+		all = append(all, job.coordinator)
+	}
+	return all
+}
+
+// unansweredQuestion is for when the connection of the question has closed.
+func (t *transaction) unansweredQuestion() {
+	t.asking = false
+	t.stray = t.stray || t.asked.key != kmsg.FindCoordinator
+	t.endInDoubt = t.endInDoubt || t.asked.key == kmsg.EndTxn
+}
+
+// coordinated applies the answer to the question, unless it is nonsense.
+func (d *Dispatcher) coordinated(resp kmsg.Response) error {
+	t := d.txn
+	code, message, err := t.verdictIn(resp)
+	if err != nil {
+		return err
+	}
+	if t.asking = false; t.state == dead {
+		return nil
+	}
+	if code != 0 {
+		d.refused(brokerError(code, message))
+		return nil
+	}
+	if t.asked.key != kmsg.FindCoordinator {
+		t.failures, t.lastErr = 0, nil
+	}
+	d.granted(resp)
+	return nil
+}
+
+func (d *Dispatcher) refused(err error) {
+	t, key, code := d.txn, d.txn.asked.key, codeOf(err)
+	t.lastErr = err
+	switch {
+	case code == kerr.ConcurrentTransactions:
+		// The last transaction's markers are being written, which takes milliseconds.
+		const firstWait = 2 * time.Millisecond
+		d.askLater(min(firstWait, d.cfg.RetryBackoff))
+		t.endInDoubt = t.endInDoubt || key == kmsg.EndTxn
+	case code.Retriable:
+		if code == kerr.NotCoordinator || code == kerr.CoordinatorNotAvailable {
+			t.asked.to.id = -1
+		}
+		// A coordinator can lose its place after it has logged the request.
+		t.endInDoubt = t.endInDoubt || key == kmsg.EndTxn
+		if d.askLater(d.cfg.RetryBackoff); key == kmsg.FindCoordinator && t.failures%toleratedStaleAnswers == 0 {
+			d.askElsewhere()
+		}
+	case key != kmsg.TxnOffsetCommit && (code == kerr.ProducerFenced || code == kerr.InvalidProducerEpoch):
+		d.die(fmt.Sprintf("another producer has taken transactional.id %q, or the coordinator timed the transaction out", d.cfg.TransactionalID),
+			fmt.Errorf("%w: %w", txn.ErrFenced, err))
+	case t.state == aborting && (t.asked.members > 0 || t.asked.offsets != nil):
+		// It was asked before the abort, and no longer matters.
+	case key == kmsg.EndTxn && t.state == aborting && code == kerr.InvalidTxnState:
+		t.stray = true // nothing had joined, so far
+		d.ended()
+	case key == kmsg.EndTxn && t.state == committing && (code == kerr.InvalidTxnState || code == kerr.TransactionAbortable && !t.endInDoubt):
+		d.doom("its coordinator has aborted it, as it does after transaction.timeout.ms", err)
+	case key == kmsg.EndTxn, key == kmsg.InitProducerID, key == kmsg.FindCoordinator && t.asked.to == &t.coordinator,
+		code == kerr.TransactionalIDAuthorizationFailed, code == kerr.InvalidProducerIDMapping && key != kmsg.TxnOffsetCommit:
+		t.endInDoubt = t.endInDoubt || code == kerr.UnknownServerError
+		d.die(fmt.Sprintf("the cluster refused %s%s", key.Name(), adviceForTransactions(code)), err)
+	default:
+		d.doom(fmt.Sprintf("the cluster refused %s%s", key.Name(), adviceForTransactions(code)), err)
+	}
+}
+
+func (d *Dispatcher) askLater(firstWait time.Duration) {
+	t := d.txn
+	t.failures++
+	t.retryAt = d.now + d.backoff(t.failures, firstWait, d.cfg.RetryBackoffMax)
+}
+
+func adviceForTransactions(code *kerr.Error) string {
+	switch code {
+	case kerr.TransactionalIDAuthorizationFailed:
+		return " (allow this client to write to its transactional.id)"
+	case kerr.InvalidTransactionTimeout:
+		return " (lower transaction.timeout.ms to the broker's transaction.max.timeout.ms)"
+	case kerr.InvalidProducerIDMapping:
+		return " (it has forgotten this producer, as it does after transactional.id.expiration.ms)"
+	case kerr.GroupAuthorizationFailed:
+		return " (allow this client to read the group)"
+	case kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.FencedInstanceID, kerr.StaleMemberEpoch, kerr.RebalanceInProgress:
+		return " (the consumer's group has moved on; read again from its committed offsets)"
+	default:
+		return ""
+	}
+}

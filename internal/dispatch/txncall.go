@@ -1,0 +1,231 @@
+package dispatch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/txn"
+)
+
+// A CallKind is a thing that the owner of a transactional producer asks for.
+type CallKind uint8
+
+// The calls.
+const (
+	CallBegin CallKind = iota
+	CallAddOffsets
+	CallCommit
+	CallAbort
+	// CallWindUp is for Close. It aborts an open transaction, and waits until none is
+	// under way. Unlike the others it may be made at any time.
+	CallWindUp
+)
+
+// A Call waits for one step of a transaction.
+type Call struct {
+	Kind    CallKind
+	Group   txn.Group // for CallAddOffsets, which copies the offsets
+	Offsets []txn.Offset
+	// Done runs exactly once, inside one of the dispatcher's methods.
+	Done func(error)
+
+	deadline time.Duration
+}
+
+// Call starts c. It waits at most for the delivery timeout and a request timeout.
+func (d *Dispatcher) Call(now time.Duration, c *Call) {
+	d.advance(now)
+	c.deadline = d.now + d.callTimeout()
+	switch t := d.txn; {
+	case c.Kind == CallWindUp && !t.underWay():
+		c.Done(nil)
+	case c.Kind == CallWindUp:
+		t.windUps = append(t.windUps, c)
+	default:
+		if err := d.start(c); err != nil {
+			c.Done(err)
+		} else {
+			t.call = c
+		}
+	}
+}
+
+func (d *Dispatcher) callTimeout() time.Duration { return d.timeout + d.cfg.RequestTimeout }
+
+func (d *Dispatcher) start(c *Call) error {
+	t := d.txn
+	switch {
+	case t == nil:
+		return outOfOrder("this producer has no transactional.id")
+	case t.state == dead:
+		return t.failure
+	case t.call != nil:
+		return outOfOrder("another of its calls has not returned")
+	case c.Kind == CallBegin && t.failure != nil:
+		return outOfOrder("the last one failed, and must be aborted first")
+	case c.Kind == CallBegin && t.state == open:
+		return outOfOrder("one is open already")
+	case t.state == between || t.failure == nil && (t.state == aborting || t.state == aborted):
+		if c.Kind == CallBegin || c.Kind == CallAbort && t.state != between {
+			return nil
+		}
+		return outOfOrder("none is open")
+	case t.failure != nil:
+		if c.Kind == CallAbort {
+			t.failure = nil
+			d.acc.Refuse(errNoTransaction)
+		}
+		return nil
+	case c.Kind == CallCommit:
+		if t.state == open {
+			d.beginFlush()
+		}
+		return nil
+	case c.Kind == CallAbort && (t.state == open || t.state == flushing):
+		d.abort(nil)
+		return nil
+	case c.Kind == CallAddOffsets && t.state == open:
+		return t.addOffsets(c.Group, c.Offsets)
+	default:
+		return errCommitting
+	}
+}
+
+// answerCalls ends the calls that have their answer or are out of time, and returns when to look again.
+func (d *Dispatcher) answerCalls() time.Duration {
+	t, wake := d.txn, Never
+	d.answerCall()
+	if !t.underWay() {
+		for len(t.windUps) > 0 {
+			d.Withdraw(t.windUps[0], nil)
+		}
+	}
+	for _, c := range append([]*Call{t.call}, t.windUps...) {
+		switch {
+		case c == nil:
+		case d.now >= c.deadline:
+			d.Withdraw(c, fmt.Errorf("it %w after delivery.timeout.ms and request.timeout.ms, which come to %v", errTimedOut, d.callTimeout()))
+			wake = d.now // that may leave a transaction to wind up
+		default:
+			wake = min(wake, c.deadline)
+		}
+	}
+	return wake
+}
+
+func (d *Dispatcher) answerCall() {
+	if t, c := d.txn, d.txn.call; c != nil {
+		if answered, err := d.answer(c.Kind); answered {
+			t.call = nil
+			c.Done(err)
+		}
+	}
+}
+
+func (d *Dispatcher) answer(kind CallKind) (answered bool, err error) {
+	t := d.txn
+	switch {
+	case t.failure != nil:
+		return t.state != aborting || !mayBeFenced(t.failure), t.failure
+	case kind == CallAddOffsets:
+		return len(t.offsets) == 0, nil
+	case t.state == committed, t.state == aborted:
+		t.state = between
+		d.acc.Refuse(errNoTransaction)
+		if kind != CallBegin {
+			return true, nil
+		}
+	}
+	if kind != CallBegin || t.state != between || d.needsEpoch() || t.asking {
+		return false, nil
+	}
+	t.state = open
+	d.acc.Accept()
+	return true, nil
+}
+
+// Withdraw ends c, unless it has ended, as its caller has stopped waiting for this reason.
+func (d *Dispatcher) Withdraw(c *Call, reason error) {
+	t := d.txn
+	if t == nil {
+		return
+	}
+	if c == t.call && c.Kind != CallBegin {
+		d.answerCall()
+	}
+	switch i := slices.Index(t.windUps, c); {
+	case i >= 0:
+		t.windUps = slices.Delete(t.windUps, i, i+1)
+		c.Done(t.lost)
+		t.lost = nil
+	case c == t.call && t.failure != nil:
+		t.call = nil
+		c.Done(t.failure)
+	case c == t.call:
+		t.call = nil
+		if t.lastErr != nil {
+			reason = fmt.Errorf("%w. Last error: %w", reason, t.lastErr)
+		}
+		c.Done(&txn.Error{Recovery: txn.Retry, OutcomeUnknown: t.state == committing, Diagnosis: "the call stopped waiting for " + d.awaited(), Err: reason})
+	}
+}
+
+func (d *Dispatcher) awaited() string {
+	switch t := d.txn; {
+	case t.state == flushing && !t.flushed, t.state == aborting && d.traffic.InFlight > 0:
+		return "the transaction's records"
+	case len(t.offsets) > 0:
+		return fmt.Sprintf("the offsets of group %q to be stored", t.offsets[0].group.ID)
+	}
+	if b := d.broker(d.txn.coordinator.id); b != nil {
+		return fmt.Sprintf("the transaction's coordinator, broker %d at %s", b.id, b.address)
+	}
+	return "the cluster to name the transaction's coordinator"
+}
+
+// stopTransactions is for Stop.
+func (d *Dispatcher) stopTransactions() {
+	t := d.txn
+	if t == nil {
+		return
+	}
+	unknown := t.state == committing || t.state == committed // its owner has not been told
+	if t.state != dead {
+		t.state = dead
+		t.failure = &txn.Error{Recovery: txn.Close, OutcomeUnknown: unknown, Diagnosis: "no transaction can go on", Err: accumulator.ErrClosed}
+	}
+	d.answerCalls()
+}
+
+// An offsetCommit is one call's offsets, on their way into the transaction.
+type offsetCommit struct {
+	group       txn.Group
+	offsets     []txn.Offset
+	coordinator *coordinator
+	announced   bool // to the transaction's coordinator, as the first protocol needs
+}
+
+func (t *transaction) addOffsets(group txn.Group, offsets []txn.Offset) error {
+	if group.ID == "" || max(len(group.ID), len(group.MemberID), len(group.InstanceID)) > maxStringLength {
+		return errors.New("weir: a group needs an ID, and none of its names may be over 32,767 bytes")
+	}
+	job := &offsetCommit{group: group, offsets: make([]txn.Offset, len(offsets)), announced: t.bumpsEpoch}
+	for i, o := range offsets {
+		if o.Topic == "" || o.Partition < 0 || o.Offset < 0 || max(len(o.Topic), len(o.Metadata)) > maxStringLength {
+			return fmt.Errorf("weir: offset %d of %.249q, partition %d, is not valid: it needs a topic, no negative number, and under 32 KiB of metadata", o.Offset, o.Topic, o.Partition)
+		}
+		o.LeaderEpoch = new(*cmp.Or(o.LeaderEpoch, new(int32(-1))))
+		job.offsets[i] = o
+	}
+	if t.group == nil || t.group.key != group.ID {
+		t.group = &coordinator{key: group.ID, kind: ofGroups, id: -1}
+	}
+	if job.coordinator = t.group; len(offsets) > 0 {
+		t.offsets = append(t.offsets, job)
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/txn"
+	"github.com/weir/weir/wire"
+)
+
+// A broker tells the two protocols of KIP-890 apart by the versions of the requests.
+const (
+	bumpingProduceVersion = 12
+	bumpingVersion        = 5 // of EndTxn and TxnOffsetCommit
+)
+
+// produceVersion caps the version of a Produce request.
+func (t *transaction) produceVersion(highest int16) int16 {
+	if t.bumpsEpoch {
+		return highest
+	}
+	return min(highest, bumpingProduceVersion-1)
+}
+
+// offersEpochBumps reports whether the cluster has turned the second protocol on.
+func (c *Conn) offersEpochBumps() bool {
+	return c.produce >= bumpingProduceVersion && c.version(kmsg.EndTxn, bumpingVersion, bumpingVersion) >= 0 &&
+		slices.ContainsFunc(c.features, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+			return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
+		})
+}
+
+// pose words a question for a connection. The version is -1 if the broker has none that will do.
+func (d *Dispatcher) pose(q question, c *Conn) kmsg.Request {
+	t, id, self := d.txn, d.cfg.TransactionalID, d.identity.first
+	byProtocol := func(lowest int16) int16 {
+		if t.bumpsEpoch {
+			return c.version(q.key, bumpingVersion, bumpingVersion)
+		}
+		return c.version(q.key, lowest, bumpingVersion-1)
+	}
+	switch q.key {
+	case kmsg.FindCoordinator:
+		return &kmsg.FindCoordinatorRequest{Version: c.version(q.key, 1, 3), CoordinatorKey: q.to.key, CoordinatorType: q.to.kind}
+	case kmsg.InitProducerID:
+		// Version 3 states the present epoch, without which a fenced producer would fence its successor.
+		t.bumpsEpoch = c.offersEpochBumps()
+		return &kmsg.InitProducerIDRequest{
+			Version: c.version(q.key, 3, 5), TransactionalID: &id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch,
+			TransactionTimeoutMillis: int32(min(d.cfg.TransactionTimeout.Milliseconds(), math.MaxInt32)),
+		}
+	case kmsg.AddPartitionsToTxn:
+		d.touch()
+		return &kmsg.AddPartitionsToTxnRequest{
+			Version: c.version(q.key, 0, 3), TransactionalID: id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch,
+			Topics: topicsOfPartitions(t.members[t.joined:q.members]),
+		}
+	case kmsg.AddOffsetsToTxn:
+		d.touch()
+		return &kmsg.AddOffsetsToTxnRequest{
+			Version: c.version(q.key, 0, 4), TransactionalID: id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch, Group: q.offsets.group.ID,
+		}
+	case kmsg.TxnOffsetCommit:
+		d.touch()
+		g := &q.offsets.group
+		message := &kmsg.TxnOffsetCommitRequest{
+			Version: byProtocol(3), TransactionalID: id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch,
+			Group: g.ID, MemberID: g.MemberID, Generation: -1, Topics: topicsOfOffsets(q.offsets.offsets),
+		}
+		if g.MemberID != "" {
+			message.Generation = g.Generation
+		}
+		if g.InstanceID != "" {
+			message.InstanceID = &g.InstanceID
+		}
+		return message
+	default:
+		if t.state == flushing {
+			t.state = committing
+		}
+		return &kmsg.EndTxnRequest{
+			Version: byProtocol(0), TransactionalID: id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch, Commit: t.state == committing,
+		}
+	}
+}
+
+func topicsOfPartitions(partitions []*partition) (topics []kmsg.AddPartitionsToTxnRequestTopic) {
+	byTopic := func(x, y *partition) int { return cmp.Compare(x.topic.name, y.topic.name) }
+	for _, p := range slices.SortedStableFunc(slices.Values(partitions), byTopic) {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != p.topic.name {
+			topics = append(topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: p.topic.name})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, p.queue.Partition())
+	}
+	return topics
+}
+
+func topicsOfOffsets(offsets []txn.Offset) (topics []kmsg.TxnOffsetCommitRequestTopic) {
+	byTopic := func(x, y txn.Offset) int { return cmp.Compare(x.Topic, y.Topic) }
+	for _, o := range slices.SortedStableFunc(slices.Values(offsets), byTopic) {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != o.Topic {
+			topics = append(topics, kmsg.TxnOffsetCommitRequestTopic{Topic: o.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
+			Partition: o.Partition, Offset: o.Offset, LeaderEpoch: *o.LeaderEpoch, Metadata: &o.Metadata,
+		})
+	}
+	return topics
+}
+
+// verdictIn returns the error code that sums an answer up. It fails if the answer is nonsense.
+func (t *transaction) verdictIn(resp kmsg.Response) (code int16, message *string, err error) {
+	var sum partitionCodes
+	sound := true
+	switch resp := resp.(type) {
+	case *kmsg.FindCoordinatorResponse:
+		code, message, sound = resp.ErrorCode, resp.ErrorMessage, resp.NodeID >= 0 && len(resp.Host) <= maxHostLength
+	case *kmsg.InitProducerIDResponse:
+		code, sound = resp.ErrorCode, resp.ProducerID >= 0 && resp.ProducerEpoch >= 0
+	case *kmsg.AddOffsetsToTxnResponse:
+		code = resp.ErrorCode
+	case *kmsg.EndTxnResponse:
+		code, sound = resp.ErrorCode, !t.bumpsEpoch || resp.ProducerID >= 0 && resp.ProducerEpoch >= 0
+	case *kmsg.AddPartitionsToTxnResponse:
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				sum.add(p.ErrorCode)
+			}
+		}
+		code, sound = sum.worst, sum.count == t.asked.members-t.joined
+	case *kmsg.TxnOffsetCommitResponse:
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				sum.add(p.ErrorCode)
+			}
+		}
+		code, sound = sum.worst, sum.count == len(t.asked.offsets.offsets)
+	}
+	if code == 0 && !sound {
+		return 0, nil, fmt.Errorf("its %s has no error, and yet lacks what was asked for", kmsg.NameForKey(resp.Key()))
+	}
+	return code, message, nil
+}
+
+type partitionCodes struct {
+	count int
+	worst int16
+}
+
+// add lets a final error outrank one that may pass, and any outrank "not attempted".
+func (c *partitionCodes) add(code int16) {
+	rank := func(code int16) int {
+		switch {
+		case code == 0:
+			return 0
+		case code == kerr.OperationNotAttempted.Code:
+			return 1
+		case code == kerr.ConcurrentTransactions.Code || kerr.TypedErrorForCode(code).Retriable:
+			return 2
+		default:
+			return 3
+		}
+	}
+	if c.count++; rank(code) > rank(c.worst) {
+		c.worst = code
+	}
+}
+
+// granted applies an answer without an error.
+func (d *Dispatcher) granted(resp kmsg.Response) {
+	t, q := d.txn, d.txn.asked
+	switch resp := resp.(type) {
+	case *kmsg.FindCoordinatorResponse:
+		d.locate(resp.NodeID, advertised(resp.Host, resp.Port))
+		q.to.id = resp.NodeID
+	case *kmsg.InitProducerIDResponse:
+		d.newEpoch(resp.ProducerID, resp.ProducerEpoch)
+		for p := range d.partitions() {
+			d.setGate(p) // the protocol may have changed
+		}
+	case *kmsg.AddPartitionsToTxnResponse:
+		for _, p := range t.members[t.joined:q.members] {
+			p.membership = joined
+			d.setGate(p)
+		}
+		t.joined, t.joinSince = q.members, d.now
+	case *kmsg.AddOffsetsToTxnResponse:
+		q.offsets.announced = true
+	case *kmsg.TxnOffsetCommitResponse:
+		t.offsets = slices.DeleteFunc(t.offsets, func(job *offsetCommit) bool { return job == q.offsets })
+	case *kmsg.EndTxnResponse:
+		if t.bumpsEpoch {
+			d.newEpoch(resp.ProducerID, resp.ProducerEpoch)
+		}
+		d.ended()
+	}
+}
+
+func (d *Dispatcher) newEpoch(producerID int64, epoch int16) {
+	d.identity.first = wire.Sequence{ProducerID: producerID, Epoch: epoch, Transactional: true}
+	d.identity.spent, d.txn.stray = false, false
+}
