@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/text"
-	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/weir/weir/bench"
@@ -45,7 +43,7 @@ func (v *View) frontChart(all []series) *chart {
 	c.line("front", "", front...)
 
 	for _, s := range all {
-		labels.avoid(c.at(position(s.Measurement)))
+		labels.points = append(labels.points, c.at(position(s.Measurement)))
 	}
 	marks := len(c.Layers)
 	for _, s := range all {
@@ -94,45 +92,4 @@ func (r *row) tooltip() string {
 		tip += "\n" + figure(float64(lost)) + " undelivered"
 	}
 	return tip
-}
-
-// A labeller writes a label beside its point, where it covers no point and no
-// earlier label. One that has no such place is left to the tooltip.
-type labeller struct {
-	area  vg.Rectangle
-	taken []vg.Rectangle
-}
-
-func (l *labeller) avoid(p vg.Point) {
-	reach := vg.Point{X: markRadius, Y: markRadius}
-	l.taken = append(l.taken, vg.Rectangle{Min: p.Sub(reach), Max: p.Add(reach)})
-}
-
-func (l *labeller) place(canvas draw.Canvas, p vg.Point, label string) {
-	const near, beside, height = markRadius, markRadius + 5, 13
-	width := lettering.Width(label) * 1.15 // a browser may have only a wider font
-	for _, offset := range []vg.Point{
-		{X: near, Y: near}, {X: -near - width, Y: -near - height}, // the front falls to the right, so these are off its line
-		{X: beside, Y: -height / 2}, {X: -beside - width, Y: -height / 2},
-		{X: -width / 2, Y: beside - 2}, {X: -width / 2, Y: 2 - beside - height},
-		{X: -near - width, Y: near}, {X: near, Y: -near - height},
-	} {
-		box := vg.Rectangle{Min: p.Add(offset), Max: p.Add(offset).Add(vg.Point{X: width, Y: height})}
-		if contains(l.area, box) && !slices.ContainsFunc(l.taken, func(other vg.Rectangle) bool { return overlap(box, other) }) {
-			style := lettering
-			style.Color, style.YAlign = plotter.DefaultLineStyle.Color, text.YBottom
-			canvas.FillText(style, box.Min, label)
-			l.taken = append(l.taken, box)
-			return
-		}
-	}
-}
-
-func contains(outer, inner vg.Rectangle) bool {
-	return outer.Min.X <= inner.Min.X && outer.Min.Y <= inner.Min.Y && inner.Max.X <= outer.Max.X && inner.Max.Y <= outer.Max.Y
-}
-
-func overlap(a, b vg.Rectangle) bool {
-	const slack = 0.01 // boxes that touch do not overlap, however they were rounded
-	return min(a.Max.X, b.Max.X)-max(a.Min.X, b.Min.X) > slack && min(a.Max.Y, b.Max.Y)-max(a.Min.Y, b.Min.Y) > slack
 }
