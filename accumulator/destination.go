@@ -2,6 +2,7 @@ package accumulator
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/list"
 )
@@ -17,6 +18,62 @@ type destination struct {
 	held      int
 	waiters   list.List[Waiter]
 	awaited   int // the memory that they need
+
+	// What only a Strategy needs.
+	pathSet  time.Duration
+	arrivals arrivals
+	lateness time.Duration
+}
+
+// pathAt returns the path as a strategy sees it.
+func (d *destination) pathAt(now time.Duration) Path {
+	path := d.path
+	if path.InFlight > 0 {
+		path.OldestAge, path.NewestAge = path.OldestAge+now-d.pathSet, path.NewestAge+now-d.pathSet
+	}
+	path.ArrivalRate, path.RecordsPerRequest, path.Lateness = d.arrivals.rate, d.arrivals.perDrain, d.lateness
+	return path
+}
+
+// noteLateness keeps a peak that fades. A pause of the process does not count in full.
+func (d *destination) noteLateness(late time.Duration) {
+	const ordinary = 2 * time.Millisecond
+	d.lateness = max(min(late, ordinary), d.lateness-d.lateness/32)
+}
+
+// arrivals counts records as they are drained, which costs an append nothing.
+type arrivals struct {
+	recent [8]struct {
+		records int
+		gap     time.Duration // since the drain before
+	}
+	drains         uint
+	last           time.Duration
+	rate, perDrain float64
+}
+
+func (a *arrivals) note(now time.Duration, batches []*Batch) {
+	latest := &a.recent[a.drains%uint(len(a.recent))]
+	latest.records, latest.gap = 0, now-a.last
+	for _, b := range batches {
+		if b.attempts == 1 {
+			latest.records += b.Len()
+		}
+	}
+	a.drains, a.last = a.drains+1, now
+
+	// The longest gap is left out, so that one idle spell does not pass for a trickle.
+	all, longest := a.recent[0], a.recent[0]
+	for _, drain := range a.recent[1:] {
+		all.records, all.gap = all.records+drain.records, all.gap+drain.gap
+		if drain.gap > longest.gap {
+			longest = drain
+		}
+	}
+	a.perDrain = float64(all.records) / float64(min(a.drains, uint(len(a.recent))))
+	if span := all.gap - longest.gap; span > 0 {
+		a.rate = float64(all.records-longest.records) / span.Seconds()
+	}
 }
 
 // NoDestination is the destination of a partition whose leader is not known.

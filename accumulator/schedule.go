@@ -104,13 +104,15 @@ func (a *Accumulator) release(b *Batch, reason Reason) {
 }
 
 // consult asks the strategy how much longer b lingers.
-func (a *Accumulator) consult(b *Batch, records, size int) {
+func (a *Accumulator) consult(b *Batch, records, size int) { a.consultQuiet(b, records, size, 0) }
+
+func (a *Accumulator) consultQuiet(b *Batch, records, size int, quiet time.Duration) {
 	age := a.now - b.created
 	wait := a.cfg.Linger - age
 	if a.cfg.Strategy != nil {
-		info := BatchInfo{Topic: b.Topic(), Partition: b.Partition(), Records: records, Size: size, Age: age, TimeLeft: a.deadline(b) - a.now}
+		info := BatchInfo{Topic: b.Topic(), Partition: b.Partition(), Records: records, Size: size, Age: age, Quiet: quiet, TimeLeft: a.deadline(b) - a.now}
 		longest := max(a.cfg.Linger, a.cfg.DeliveryTimeout/2)
-		wait = min(a.cfg.Strategy.Wait(info, b.queue.dest.path), longest-age)
+		wait = min(a.cfg.Strategy.Wait(info, b.queue.dest.pathAt(a.now)), longest-age)
 	}
 	if wait > 0 {
 		b.due = a.now + wait
@@ -121,18 +123,24 @@ func (a *Accumulator) consult(b *Batch, records, size int) {
 
 // reconsult is consult for a batch that others may be appending to.
 func (a *Accumulator) reconsult(b *Batch) {
-	var records, size int
+	var (
+		records, size int
+		quiet         time.Duration
+	)
 	if a.cfg.Strategy != nil {
 		b.queue.mu.Lock()
-		records, size = b.Len(), b.Size()
+		records, size, quiet = b.Len(), b.Size(), min(max(a.now-b.lastAppend, 0), a.now-b.created)
 		b.queue.mu.Unlock()
 	}
-	a.consult(b, records, size)
+	a.consultQuiet(b, records, size, quiet)
 }
 
 // advance handles the lingers and backoffs that are over.
 func (a *Accumulator) advance() {
 	for q := a.timers.Pop(a.now); q != nil; q = a.timers.Pop(a.now) {
+		if a.cfg.Strategy != nil {
+			q.dest.noteLateness(a.now - q.waiting.Front().due)
+		}
 		a.schedule(q)
 	}
 }
@@ -142,7 +150,7 @@ func (a *Accumulator) SetPath(now time.Duration, destination int32, path Path) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	d := a.destination(destination)
-	d.path = path
+	d.path, d.pathSet = path, a.now
 	if a.cfg.Strategy == nil {
 		return
 	}
@@ -224,6 +232,9 @@ func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) 
 		room -= b.Size() + wire.RequestOverhead(b.Topic())
 		a.take(b)
 		out = append(out, b)
+	}
+	if a.cfg.Strategy != nil && len(out) > start {
+		d.arrivals.note(a.now, out[start:])
 	}
 	// Only now may these queues line up again, behind the others.
 	for _, b := range out[start:] {

@@ -1,9 +1,6 @@
 package accumulator
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // A Strategy decides how long a batch waits for more records.
 //
@@ -14,6 +11,7 @@ import (
 // and half of its timeout have passed.
 //
 // Wait runs under the accumulator's lock: it must be quick and must not call back.
+// One that keeps no state, like those of this package, may serve many producers.
 type Strategy interface {
 	// Wait returns how much longer the batch should wait. Zero or less makes it ready.
 	Wait(batch BatchInfo, path Path) time.Duration
@@ -26,26 +24,37 @@ type BatchInfo struct {
 	Records   int
 	Size      int           // in bytes, before compression
 	Age       time.Duration // since its first record
+	Quiet     time.Duration // since its last record
 	TimeLeft  time.Duration // until its deadline
 }
 
 // A Path describes the way to one destination, as last given to [Accumulator.SetPath].
+// Its estimates are zero until there is something to base them on.
 type Path struct {
 	// Down says that the last attempt to connect failed.
 	Down bool
-	// InFlight counts the requests that await a response.
-	InFlight int
+	// InFlight counts the requests that await a response, and MaxInFlight is how many may.
+	InFlight, MaxInFlight int
+	// OldestAge and NewestAge are the times since the first and the last of those
+	// were sent. The accumulator keeps them up to date.
+	OldestAge, NewestAge time.Duration
+
 	// ResponseTime is how long recent requests waited for their responses. Under
 	// [PolicyRecord], a backlogged batch with clearly less time left is not sent.
 	ResponseTime time.Duration
+	// RoundTrip is the shortest of those waits, in which nothing queued, and
+	// SlowResponse is the longest, less any time in a queue behind other requests.
+	RoundTrip, SlowResponse time.Duration
+	// ServiceTime is the part of a round trip in which the broker attends to no
+	// other request of the connection. Requests that come closer together queue.
+	ServiceTime time.Duration
+
+	// The accumulator fills in the rest. ArrivalRate is the records per second in
+	// recent drains, and RecordsPerRequest their mean number in one.
+	ArrivalRate, RecordsPerRequest float64
+	// Lateness is how much longer than asked for recent waits have lasted.
+	Lateness time.Duration
 }
-
-// Fixed is the [Strategy] that lets every batch wait this long after its first
-// record. With Config.Linger, it is the default.
-type Fixed time.Duration
-
-// Wait implements [Strategy].
-func (f Fixed) Wait(batch BatchInfo, _ Path) time.Duration { return time.Duration(f) - batch.Age }
 
 // A Reason says why a batch left.
 type Reason uint8
@@ -63,12 +72,3 @@ var reasonNames = [...]string{"lingering", "size", "linger", "flush", "memory", 
 
 // String returns the reason's name, such as "rode-along".
 func (r Reason) String() string { return nameOf(reasonNames[:], r, "Reason") }
-
-// ParseStrategy returns the strategy that batching.strategy calls name. That of
-// "fixed" is nil, which stands for Config.Linger.
-func ParseStrategy(name string) (Strategy, error) {
-	if name != "fixed" {
-		return nil, fmt.Errorf("unknown strategy %q: use fixed", name)
-	}
-	return nil, nil
-}

@@ -41,8 +41,8 @@ func TestAStrategyIsAskedPerBatchAndNotPerRecord(t *testing.T) {
 
 	want := []accumulator.BatchInfo{
 		{Topic: "t", Partition: 2, Records: 1, Size: 61 + 17, Age: 0, TimeLeft: 1000 * ms},
-		{Topic: "t", Partition: 2, Records: 20, Size: 61 + 20*17, Age: 10 * ms, TimeLeft: 990 * ms},
-		{Topic: "t", Partition: 2, Records: 40, Size: 61 + 40*17, Age: 20 * ms, TimeLeft: 980 * ms},
+		{Topic: "t", Partition: 2, Records: 20, Size: 61 + 20*17, Age: 10 * ms, Quiet: 10 * ms, TimeLeft: 990 * ms},
+		{Topic: "t", Partition: 2, Records: 40, Size: 61 + 40*17, Age: 20 * ms, Quiet: 10 * ms, TimeLeft: 980 * ms},
 	}
 	if !slices.Equal(asked, want) {
 		t.Errorf("asked about\n%+v, want\n%+v", asked, want)

@@ -28,7 +28,7 @@ type Grid struct {
 func DefaultGrid() Grid {
 	const ms = time.Millisecond
 	return Grid{
-		Strategies: []accumulator.Strategy{nil},
+		Strategies: []accumulator.Strategy{nil, accumulator.Eager{}, accumulator.Adaptive{}},
 		Lingers:    []time.Duration{0, ms, 2 * ms, 5 * ms, 10 * ms, 20 * ms, 50 * ms, 100 * ms},
 	}
 }

@@ -75,22 +75,28 @@ func (s *simulation) warmUp(ctx context.Context, topic string) error {
 	caller.Try, caller.Options = true, accumulator.AppendOptions{Sync: true, Done: func(r weir.Result) {
 		s.open, failure = s.open-1, cmp.Or(failure, r.Err)
 	}}
-	for next := 0; next < s.traffic.Partitions && failure == nil; {
-		for ; next < s.traffic.Partitions; next++ {
-			caller.Record = primer(topic, next)
-			if err := caller.Produce(); err != nil && s.open == 0 {
+	drain := func() error { return cmp.Or(s.playWhile(ctx, func() bool { return s.open > 0 }), notWarm(failure)) }
+	for _, round := range warmUpRounds(s.traffic.Partitions) {
+		for _, partition := range round {
+			caller.Record = primer(topic, partition)
+			err := caller.Produce()
+			if err != nil { // the buffer may be full
+				if err := drain(); err != nil {
+					return err
+				}
+				err = caller.Produce()
+			}
+			if err != nil {
 				return notWarm(err)
-			} else if err != nil {
-				break // the buffer is full
 			}
 			s.open++
+			s.producer.Wake()
 		}
-		s.producer.Wake()
-		if err := s.playWhile(ctx, func() bool { return s.open > 0 }); err != nil {
+		if err := drain(); err != nil {
 			return err
 		}
 	}
-	return notWarm(failure)
+	return nil
 }
 
 func (s *simulation) now() time.Duration { return s.clock.Now() - s.start }

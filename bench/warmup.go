@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/weir/weir"
@@ -20,18 +22,42 @@ func notWarm(err error) error {
 	return fmt.Errorf("the records that warm the producer up were not delivered: %w", err)
 }
 
-// warmUp sends a record to each partition, so that a run does not measure
-// connecting, nor the first batches, which go one at a time.
-func warmUp(ctx context.Context, p *weir.Producer, topic string, partitions int) error {
-	for partition := range partitions {
-		if err := p.Produce(ctx, primer(topic, partition), nil); err != nil {
-			return notWarm(err)
-		}
+// warmUpRounds lists the partitions that get a record, each without lingering, before
+// a run starts. The first round connects, and is the batch that must go alone. The second
+// fills the pipelines, and so shows the producer what its paths can take.
+func warmUpRounds(partitions int) [2][]int {
+	const pipeline = 5
+	each := make([]int, partitions)
+	for i := range each {
+		each[i] = i
 	}
-	return notWarm(p.Flush(ctx))
+	return [...][]int{each, slices.Repeat(each, pipeline)}
 }
 
-// explore warms a producer up for a topic of unknown size, and returns its number of
+// warmUp brings a producer to the state of one that has been in use.
+func warmUp(ctx context.Context, p *weir.Producer, topic string, partitions int) error {
+	ended, end := context.WithCancel(ctx)
+	end()
+	var failure error
+	done := func(r weir.Result) { failure = cmp.Or(failure, r.Err) }
+	for _, round := range warmUpRounds(partitions) {
+		for _, partition := range round {
+			if err := p.Produce(ctx, primer(topic, partition), done); err != nil {
+				return notWarm(err)
+			}
+			_ = p.Flush(ended) // sends it, and does not wait
+		}
+		if err := p.Flush(ctx); err != nil {
+			return err
+		}
+		if failure != nil {
+			return notWarm(failure)
+		}
+	}
+	return nil
+}
+
+// explore returns the number of a topic's
 // partitions. It sends keys until the chance of having missed the last is below one
 // in a million, so it needs no right but that to write.
 func explore(ctx context.Context, p *weir.Producer, topic string) (partitions int, err error) {

@@ -1,7 +1,110 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/doctor"
+)
+
+type doctorFlags struct {
+	job      doctor.Job
+	brokers  []string
+	settings settingsFlags
+	json     bool
+}
 
 func newDoctorCommand() *cobra.Command {
-	return &cobra.Command{Use: "doctor", Hidden: true}
+	var flags doctorFlags
+	cmd := &cobra.Command{
+		Use:   "doctor -b HOST:PORT [-t TOPIC] [flags]",
+		Short: "Check settings, brokers and a topic, without writing a record",
+		Long: `Take the steps that a producer with these settings would take, short of writing a record:
+name look-up, connection, TLS, login, each advertised address, and the topic's leaders,
+replicas and size limit. Each finding says what to change. No topic is created.
+
+The exit status is 0 if no fault was found, 1 if one was, and 2 for wrong usage.`,
+		Example: `  weir doctor -b localhost:9092 -t orders
+  weir doctor -F client.properties -t orders --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return examine(cmd, &flags) },
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringSliceVarP(&flags.brokers, "brokers", "b", nil, "bootstrap brokers, as `HOST:PORT`[,...]")
+	set.StringVarP(&flags.job.Topic, "topic", "t", "", "also check this `TOPIC`")
+	flags.settings.register(set)
+	set.DurationVar(&flags.job.Timeout, "timeout", doctor.DefaultTimeout, "give up on a step after this `DURATION`")
+	set.BoolVar(&flags.json, "json", false, "print the findings as JSON")
+	return cmd
+}
+
+func examine(cmd *cobra.Command, flags *doctorFlags) error {
+	job, err := flags.validJob(cmd)
+	if err != nil {
+		return usageError{err}
+	}
+	report := job.Run(cmd.Context())
+	if flags.json {
+		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+	} else {
+		err = writeFindings(cmd.OutOrStdout(), report)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot write the findings: %w", err)
+	case report.Faults > 0:
+		return fmt.Errorf("found %s", count(int64(report.Faults), "fault", "faults"))
+	}
+	return nil
+}
+
+func (f *doctorFlags) validJob(cmd *cobra.Command) (doctor.Job, error) {
+	job := f.job
+	job.Config = weir.DefaultConfig()
+	if err := f.settings.apply(&job.Config); err != nil {
+		return job, err
+	}
+	if len(f.brokers) > 0 {
+		if err := job.Config.Set("bootstrap.servers", strings.Join(f.brokers, ",")); err != nil {
+			return job, flagError("-b", err)
+		}
+	}
+	switch {
+	case len(job.Config.Brokers) == 0:
+		return job, errors.New("nothing to check: give -b HOST:PORT, or settings with bootstrap.servers")
+	case job.Topic == "" && cmd.Flags().Changed("topic"):
+		return job, errors.New("-t needs the name of a topic")
+	}
+	return job, job.Validate()
+}
+
+// writeFindings puts the findings under a heading for each subject.
+func writeFindings(out io.Writer, report doctor.Report) error {
+	var text strings.Builder
+	subject := ""
+	for _, f := range report.Findings {
+		if f.Subject != subject {
+			subject = f.Subject
+			fmt.Fprintf(&text, "%s\n", printable(subject))
+		}
+		status := string(f.Status)
+		if f.Status == doctor.Fault {
+			status = strings.ToUpper(status)
+		}
+		const row = "  %-8s %-12s %s\n"
+		fmt.Fprintf(&text, row, status, f.Check, printable(f.Message))
+		if f.Advice != "" {
+			fmt.Fprintf(&text, row, "", "", "-> "+printable(f.Advice))
+		}
+	}
+	fmt.Fprintf(&text, "%s, %s\n", count(int64(report.Faults), "fault", "faults"), count(int64(report.Warnings), "warning", "warnings"))
+	_, err := io.WriteString(out, text.String())
+	return err
 }

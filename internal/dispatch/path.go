@@ -11,11 +11,37 @@ import (
 type pathMeter struct {
 	answers       int
 	responseTimes [16]time.Duration
+	unqueued      [16]time.Duration // the same, less the wait behind other requests
+	roundTrip     time.Duration
+
+	lastSent, lastAnswered time.Duration
+	services               [3]time.Duration // the latest signs of the service time, newest first
+	sinceSign              int              // answers
 }
 
 func (m *pathMeter) measure(now time.Duration, r *Request) {
-	m.responseTimes[m.answers%len(m.responseTimes)] = now - r.sentAt
+	latest := m.answers % len(m.responseTimes)
+	m.responseTimes[latest] = now - r.sentAt
 	m.answers++
+	m.sinceSign++
+	// A broker serves a connection's requests one at a time, so answers are never
+	// closer than its service time. If two are much further apart than their requests
+	// were, the second has queued, and that is the time between them.
+	sent, answered := r.sentAt-m.lastSent, now-m.lastAnswered
+	if r.sentAt < m.lastAnswered && (answered > sent+sent/2 || answered < m.serviceTime()) {
+		m.services, m.sinceSign = [...]time.Duration{answered, m.services[0], m.services[1]}, 0
+	}
+	m.roundTrip = slices.Min(m.responseTimes[:min(m.answers, len(m.responseTimes))])
+	m.unqueued[latest] = max(min(now-r.sentAt, answered+m.roundTrip-m.serviceTime()), m.roundTrip)
+	m.lastSent, m.lastAnswered = r.sentAt, now
+}
+
+// serviceTime is a median. A strategy that heeds it lets nothing queue, and would
+// never learn that the broker has become faster; so it halves when it grows old.
+func (m *pathMeter) serviceTime() time.Duration {
+	const trustedFor = 1024 // answers
+	a, b, c := m.services[0], m.services[1], m.services[2]
+	return max(min(a, b), min(max(a, b), c)) >> (m.sinceSign / trustedFor)
 }
 
 // responseTime is a median, so that one stall, which delays a whole pipeline of
@@ -31,9 +57,13 @@ func (d *Dispatcher) describePath(b *broker) {
 	if b == &d.control.broker {
 		return
 	}
-	path := accumulator.Path{Down: b.failures > 0 && !b.usable(), ResponseTime: b.responseTime()}
-	if b.conn != nil {
-		path.InFlight = len(b.conn.requests)
+	path := accumulator.Path{
+		Down: b.failures > 0 && !b.usable(), MaxInFlight: d.cfg.MaxInFlight, ResponseTime: b.responseTime(),
+		RoundTrip: b.roundTrip, SlowResponse: slices.Max(b.unqueued[:]), ServiceTime: min(b.serviceTime(), b.roundTrip),
+	}
+	if b.conn != nil && len(b.conn.requests) > 0 {
+		requests := b.conn.requests
+		path.InFlight, path.OldestAge, path.NewestAge = len(requests), d.now-requests[0].sentAt, d.now-requests[len(requests)-1].sentAt
 	}
 	d.acc.SetPath(d.now, b.destination, path)
 }

@@ -40,6 +40,12 @@ type Config struct {
 	Port int
 	// Properties are broker settings that add to this package's or override them.
 	Properties map[string]string
+	// Listeners gives every broker more listeners beside the plain one: for each
+	// name, a security protocol such as SASL_SSL. See [Node.Listeners].
+	Listeners map[string]string
+	// FormatArgs are more arguments for Kafka's storage tool, such as
+	// "--feature", "transaction.version=1".
+	FormatArgs []string
 	// Lifeline, if set, replaces the tie to this process: a node lives until it
 	// reads a line or the end from this file.
 	Lifeline *os.File
@@ -87,7 +93,7 @@ func Start(ctx context.Context, cfg Config) (_ *Cluster, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range c.nodes {
 		group.Go(func() error {
-			if err := node.format(ctx); err != nil {
+			if err := node.format(ctx, cfg.FormatArgs); err != nil {
 				return err
 			}
 			return node.start(ctx, len(c.Brokers))

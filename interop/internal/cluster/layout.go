@@ -17,13 +17,19 @@ import (
 
 // layOut gives every node its ID, ports and settings. The brokers come first.
 func layOut(ctx context.Context, cfg Config, jars jvm.ClassPath) ([]*Node, error) {
-	addrs, err := freeAddrs(ctx, cfg.Port, cfg.Brokers+1)
+	addrs, err := freeAddrs(ctx, cfg.Port, cfg.Brokers+1+cfg.Brokers*len(cfg.Listeners))
 	if err != nil {
 		return nil, err
 	}
 	controllerID, controllerAddr := 1, addrs[cfg.Brokers]
+	spare := addrs[cfg.Brokers+1:]
 	if cfg.Brokers > 1 {
 		controllerID = cfg.Brokers + 1
+	}
+
+	protocols := "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
+	for name, protocol := range cfg.Listeners {
+		protocols += "," + name + ":" + protocol
 	}
 
 	var nodes []*Node
@@ -39,7 +45,12 @@ func layOut(ctx context.Context, cfg Config, jars jvm.ClassPath) ([]*Node, error
 		if id <= cfg.Brokers {
 			node.Addr = addrs[id-1]
 			roles, listeners = append(roles, "broker"), append(listeners, "PLAINTEXT://"+node.Addr)
-			node.properties["advertised.listeners"] = "PLAINTEXT://" + node.Addr
+			node.Listeners = map[string]string{}
+			for name := range cfg.Listeners {
+				node.Listeners[name], spare = spare[0], spare[1:]
+				listeners = append(listeners, name+"://"+node.Listeners[name])
+			}
+			node.properties["advertised.listeners"] = strings.Join(listeners, ",")
 		}
 		if id == controllerID {
 			roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+controllerAddr)
@@ -50,6 +61,8 @@ func layOut(ctx context.Context, cfg Config, jars jvm.ClassPath) ([]*Node, error
 			"listeners":                strings.Join(listeners, ","),
 			"controller.quorum.voters": fmt.Sprintf("%d@%s", controllerID, controllerAddr),
 			"log.dirs":                 "data",
+
+			"listener.security.protocol.map": protocols,
 		})
 		maps.Copy(node.properties, cfg.Properties)
 		nodes = append(nodes, node)

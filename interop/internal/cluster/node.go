@@ -29,6 +29,8 @@ const (
 type Node struct {
 	ID   int32
 	Addr string // where clients connect; empty for a controller alone
+	// Listeners has the address of each of Config.Listeners.
+	Listeners map[string]string
 
 	dir        string
 	properties map[string]string
@@ -87,7 +89,7 @@ func (n *Node) signal(sig syscall.Signal) error {
 	return n.process.Signal(sig)
 }
 
-func (n *Node) format(ctx context.Context) error {
+func (n *Node) format(ctx context.Context, args []string) error {
 	var text []byte
 	for _, name := range slices.Sorted(maps.Keys(n.properties)) {
 		text = fmt.Appendf(text, "%s=%s\n", name, n.properties[name])
@@ -99,7 +101,7 @@ func (n *Node) format(ctx context.Context) error {
 		return err
 	}
 	cmd := n.jars.Command(ctx, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", propertiesFile)
-	cmd.Dir = n.dir
+	cmd.Dir, cmd.Args = n.dir, append(cmd.Args, args...)
 	if _, err := jvm.Output(cmd); err != nil {
 		return fmt.Errorf("formatting node %d: %w", n.ID, err)
 	}

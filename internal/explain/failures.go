@@ -1,0 +1,138 @@
+package explain
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+)
+
+const (
+	number  = `(?P<number>[\w,]+?)`
+	records = `(?P<records>[^()]*?) record(?:\(s\)|s)?`
+	since   = `(?: since (?P<since>last append|last attempt|batch creation plus|batch creation)(?: linger time| plus backoff time)?)?`
+)
+
+func failurePhrases() []*phrase {
+	says := func(expression string, r *rule) *phrase {
+		return newPhrase(expression, func(l *Log, m *match) { l.addFailure(m.mention(r)) })
+	}
+	// These messages name no partition, but the program that logs them often does.
+	hints := func(expression string, r *rule) *phrase {
+		return newPhrase(expression, func(l *Log, m *match) { l.addFailure(m.mentionInContext(r)) })
+	}
+	return []*phrase{
+		newPhrase(`Expiring `+records+` for (?P<name>[^()]*?)(?::| due to) `+number+` ms has passed`+since, takeExpiry),
+		newPhrase(`ms has passed`+since, takeFragment),
+		newPhrase(`Batch containing `+records+` expired due to timeout while requesting metadata from brokers(?: for)?`, takeEarlyExpiry),
+		says(`Batch Expired`, javaEarlyExpiry),
+		newPhrase(`not present in metadata after `+number+` ms`, takeMetadataWait),
+		says(`Failed to update metadata after `+number+` ms`, javaMetadataWait),
+		says(`Failed to allocate (?:memory|\d+ bytes(?:\([^()]*\))?) within the configured max blocking time(?: `+number+` ms)?`, javaBufferWait),
+		says(`Timeout expired after `+number+` (?:ms|milliseconds) while awaiting (?:InitProducerId|EndTxn|AddOffsetsToTxn)`, javaTransactionWait),
+		says(`Timeout expired while initializing transactional state in `+number+` ms`, javaTransactionWait),
+		says(`Disconnected from node \d+ due to timeout`, javaRequestTimeout),
+		says(`NetworkException: (?:The server disconnected before a response was received|Disconnected from node)`, javaRequestTimeout),
+		says(`errors\.TimeoutException: The request timed out`, javaRequestTimeout),
+		says(`The message is `+number+` bytes when serialized which is larger than`, javaTooLarge),
+		says(`Producer is closed forcefully`, javaClosed),
+		says(`delivery\.timeout\.ms should be equal to or larger than linger\.ms \+ request\.timeout\.ms`, javaTimeoutsAtOdds),
+
+		newPhrase(`Local: Message timed out`, takeMessageTimeout),
+		hints(`_MSG_TIMED_OUT`, rdMessageTimeout),
+		hints(`Local_MsgTimedOut`, rdMessageTimeout),
+		hints(`message\.timeout\.ms exceeded`, rdMessageTimeout),
+		hints(`Local: Queue full`, rdQueueFull),
+		says(`Timed out ProduceRequest (?:in flight|in queue|in retry queue)(?: \(after `+number+` ms)?`, rdRequestTimeout),
+		says(`Local: Timed out in queue`, rdRequestTimeout),
+		says(`request\(s\) timed out: disconnect`, rdRequestTimeout),
+		hints(`Broker: Request timed out`, rdBrokerTimeout),
+
+		hints(`records have timed out before they were able to be produced`, franzRecordTimeout),
+		hints(`record failed after being retried too many times`, franzRetries),
+		hints(`no partitions available after attempting to refresh metadata`, franzNoPartitions),
+		hints(`the maximum amount of records are buffered, cannot buffer more`, franzBufferFull),
+	}
+}
+
+// expiryRule picks the rule by the words after "since".
+func expiryRule(m *match) *rule {
+	return cmp.Or(map[string]*rule{
+		"batchcreation": sinceCreation, "batchcreationplus": sinceLinger, "lastappend": sinceAppend, "lastattempt": sinceBackoff,
+	}[m.group("since")], cutShort)
+}
+
+func takeExpiry(l *Log, m *match) {
+	f := m.mention(expiryRule(m))
+	m.readStatement(&f)
+	l.addFailure(f)
+}
+
+var lastNumber = regexp.MustCompile(`\d[\d,]*$`)
+
+// takeFragment reads an expiry whose start is missing.
+func takeFragment(l *Log, m *match) {
+	f := m.mention(expiryRule(m))
+	if f.rule == cutShort {
+		return // any program might say that much
+	}
+	digits := lastNumber.FindString(m.w.words(m.start-20, m.start))
+	f.number, f.message = whole(digits), strings.TrimSpace(digits+" "+f.message)
+	m.readStatement(&f)
+	l.addFailure(f)
+}
+
+var firstName = regexp.MustCompile(`^[\w.-]*\w`)
+
+// takeEarlyExpiry needs the spaces: nothing else marks the end of the name.
+func takeEarlyExpiry(l *Log, m *match) {
+	f := m.mention(javaEarlyExpiry)
+	if name := firstName.FindString(m.w.words(m.end, m.end+nearby)); name != "" && strings.HasSuffix(f.message, "for") {
+		f.topic, f.partition = splitName(name)
+		f.message += " " + name
+	}
+	l.addFailure(f)
+}
+
+var missing = regexp.MustCompile(squeezed(`(?:Partition (\d+) of topic ([\w.-]+) with partition count \d+ is|Topic ([\w.-]+))$`))
+
+func takeMetadataWait(l *Log, m *match) {
+	f := m.mention(javaMetadataWait)
+	if parts := missing.FindStringSubmatch(string(m.before())); parts != nil {
+		f.topic, f.partition = parts[2]+parts[3], partitionNumber(parts[1])
+		f.message = m.w.words(m.start-len(parts[0]), m.end)
+		if f.partition != unknownPartition {
+			f.rule = javaPartitionWait
+		}
+	}
+	l.addFailure(f)
+}
+
+// takeMessageTimeout minds that librdkafka's early releases said the same of requests.
+func takeMessageTimeout(l *Log, m *match) {
+	if line := m.around(); strings.Contains(line, "BROKERFAIL") || strings.Contains(line, "Metadata request failed") {
+		l.addFailure(m.mention(rdRequestTimeout))
+	} else {
+		l.addFailure(m.mentionInContext(rdMessageTimeout))
+	}
+}
+
+var (
+	// confluent-kafka-go prints orders[2]@unset, .NET orders [[2]] @Unset, and librdkafka orders [2]: timed out.
+	// Any other name[2] is more often a program and its process ID.
+	bracketed      = regexp.MustCompile(`([\w.-]+) ?\[\[?(-?\d+|Any)\]\]?(?: ?@|: timed out)`)
+	topicField     = regexp.MustCompile(`(?i)\btopic(?:["']? ?[=:] ?["']?| ["']|: )([\w.-]*\w)|\b(?:to|for|on) topic ([\w.-]*\w)`)
+	partitionField = regexp.MustCompile(`(?i)\bpartition["']? ?[=:]? ?["'\[]?(\d+)`)
+)
+
+func (m *match) mentionInContext(r *rule) mention {
+	f, line := m.mention(r), m.around()
+	if parts := bracketed.FindStringSubmatch(line); parts != nil {
+		f.topic, f.partition = parts[1], partitionNumber(parts[2])
+	} else if parts := topicField.FindStringSubmatch(line); parts != nil {
+		f.topic = parts[1] + parts[2]
+		if parts := partitionField.FindStringSubmatch(line); parts != nil {
+			f.partition = partitionNumber(parts[1])
+		}
+	}
+	return f
+}

@@ -1,0 +1,116 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir"
+)
+
+// The settings that bear on a timeout.
+const (
+	deliveryTimeout = "delivery.timeout.ms"
+	requestTimeout  = "request.timeout.ms"
+	linger          = "linger.ms"
+	maxBlock        = "max.block.ms"
+	retryBackoff    = "retry.backoff.ms"
+	retries         = "retries"
+)
+
+// Settings are those that a producer was given. Whatever else it ran with was
+// its own client's default, which need not be weir's. Nil means that they are
+// not known.
+type Settings map[string]setting
+
+type setting struct {
+	name   string
+	value  int64
+	source string
+}
+
+func (s setting) String() string { return fmt.Sprintf("%s is %d (%s)", s.name, s.value, s.source) }
+
+// Given returns the settings that apply changes in a Config.
+func Given(apply func(*weir.Config) error) (Settings, error) {
+	cfg := weir.DefaultConfig()
+	times := map[string]*time.Duration{
+		deliveryTimeout: &cfg.DeliveryTimeout, requestTimeout: &cfg.RequestTimeout,
+		linger: &cfg.Linger, maxBlock: &cfg.MaxBlock, retryBackoff: &cfg.RetryBackoff,
+	}
+	const unset = math.MinInt32
+	cfg.Retries = unset
+	for _, field := range times {
+		*field = unset
+	}
+	if err := apply(&cfg); err != nil {
+		return nil, err
+	}
+	values := map[string]int64{}
+	if cfg.Retries != unset {
+		values[retries] = int64(cfg.Retries)
+	}
+	for name, field := range times {
+		if *field != unset {
+			values[name] = field.Milliseconds()
+		}
+	}
+	given := Settings{}
+	for _, name := range []string{deliveryTimeout, requestTimeout, linger, maxBlock, retryBackoff, retries} {
+		if value, ok := values[name]; value < 0 {
+			return nil, fmt.Errorf("%s is %d: it must not be negative", name, value)
+		} else if ok {
+			given[name] = setting{name, value, "as given"}
+		}
+	}
+	return given, nil
+}
+
+var dumpedSetting = regexp.MustCompile(` (delivery\.timeout\.ms|request\.timeout\.ms|linger\.ms|max\.block\.ms|retry\.backoff\.ms|retries) = (\d+)`)
+
+// takeDump reads the settings that a Java producer logs when it starts.
+func takeDump(l *Log, m *match) {
+	dump, _, _ := strings.Cut(" "+m.w.words(m.end, m.start+reach), "Config values:") // a consumer's may follow
+	l.dumped = Settings{}
+	for _, parts := range dumpedSetting.FindAllStringSubmatch(dump, -1) {
+		if _, seen := l.dumped[parts[1]]; !seen {
+			value, _ := strconv.ParseInt(parts[2], 10, 64) // the largest there is, if it is larger
+			l.dumped[parts[1]] = setting{parts[1], min(value, forever), fmt.Sprint("logged at ", m.row().place)}
+		}
+	}
+}
+
+// forever is the longest time that a Config holds, in milliseconds.
+const forever = math.MaxInt64 / int64(time.Millisecond)
+
+// over returns s, and those of base that s lacks.
+func (s Settings) over(base Settings) Settings {
+	if len(base) == 0 {
+		return s
+	}
+	merged := maps.Clone(base)
+	maps.Copy(merged, s)
+	return merged
+}
+
+func defaultOf(client, name string) setting {
+	switch client {
+	case weirClient:
+		cfg := weir.DefaultConfig()
+		value := map[string]time.Duration{
+			deliveryTimeout: cfg.DeliveryTimeout, requestTimeout: cfg.RequestTimeout, linger: cfg.Linger, retryBackoff: cfg.RetryBackoff,
+		}[name]
+		return setting{name, value.Milliseconds(), "weir's default"}
+	case librdkafka:
+		return setting{name, map[string]int64{deliveryTimeout: 300000}[name], "librdkafka's default"}
+	}
+	if name == linger {
+		return setting{name, 0, "Java's default before 4.0"}
+	}
+	value := map[string]int64{deliveryTimeout: 120000, requestTimeout: 30000, maxBlock: 60000, retryBackoff: 100}[name]
+	return setting{name, value, "Java's default"}
+}

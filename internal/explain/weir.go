@@ -1,0 +1,115 @@
+package explain
+
+import (
+	"bytes"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/weir/weir"
+)
+
+// A statement is what weir adds to the Java client's message. The producer saw
+// what happened, so nothing is left to guess.
+type statement struct {
+	cause     weir.Cause
+	diagnosis string
+}
+
+func weirPhrases() []*phrase {
+	says := func(expression string, r *rule) *phrase {
+		return newPhrase(expression, func(l *Log, m *match) { l.addFailure(m.mentionInContext(r)) })
+	}
+	return []*phrase{
+		newPhrase(`Failed to deliver `+records+` for (?P<name>[^()]*?)\. Cause:`, func(l *Log, m *match) {
+			m.end -= len(".Cause:")
+			if f := m.mention(weirFailure); m.readStatement(&f) {
+				l.addFailure(f)
+			}
+		}),
+		newPhrase(`A batch has used half of its time`, takeEarlyWarning),
+		says(`weir: buffer is full`, weirBufferFull),
+		says(`weir: record is too large: it is `+number+` bytes when serialized, and (?:max\.request\.size|buffer\.memory) is`, weirTooLarge),
+		newPhrase(`More batches expired than are logged one by one\W+batches\W+\d+\W*records\W+`, func(l *Log, m *match) {
+			l.unlogged += whole(firstName.FindString(m.w.words(m.end, m.end+20)))
+		}),
+	}
+}
+
+var (
+	causeClause = anchored(`\. Cause: ([a-z-]+)\.`)
+	fateClause  = regexp.MustCompile(squeezed(`The records (were not|may have been) written(?: \([^()]*\(s\)[^()]*\)\.)?`))
+)
+
+// readStatement reads on to the end of the error, and reports whether it is weir's.
+func (m *match) readStatement(f *mention) bool {
+	clause := causeClause.FindSubmatch(m.after())
+	if clause == nil {
+		return false
+	}
+	cause, ok := parseCause(string(clause[1]))
+	if !ok {
+		return false
+	}
+	m.end += len(clause[0])
+	f.stated.cause, f.maybeWritten = cause, true
+
+	// If this error was cut short, the next one's fate is not its own.
+	rest, _, _ := bytes.Cut(m.after(), []byte("record(s)for"))
+	if fate := fateClause.FindSubmatchIndex(rest); fate != nil {
+		f.stated.diagnosis = m.w.words(m.end, m.end+fate[0])
+		f.maybeWritten = rest[fate[2]] == 'm'
+		m.end += fate[1]
+		f.wholeBatch = bytes.Contains(rest[fate[1]:min(fate[1]+nearby, len(rest))], []byte("maybe_written"))
+	}
+	if f.stated.says("ends at topic.metadata.propagation.max.ms") {
+		f.rule = weirMissingTopic
+	}
+	// Otherwise t--1 is partition 1 of the topic "t-".
+	if topic, ok := strings.CutSuffix(m.group("name"), "--1"); ok && (f.stated.says("Partition -1") || f.rule == weirMissingTopic || f.stated.diagnosis == "") {
+		f.topic, f.partition = topic, unknownPartition
+	}
+	return true
+}
+
+var warningFields = regexp.MustCompile(`^.{0,400}?\bcause\W+([a-z-]+)(?:.{0,400}?\bdiagnosis\W+(.*?\.)")?`)
+
+func takeEarlyWarning(l *Log, m *match) {
+	f := m.mention(weirHalfTime)
+	if fields := warningFields.FindStringSubmatch(m.w.words(m.end, m.start+reach/4)); fields != nil {
+		if cause, ok := parseCause(fields[1]); ok {
+			f.stated = statement{cause, fields[2]}
+			l.addFailure(f)
+		}
+	}
+}
+
+func (s statement) says(words string) bool {
+	return strings.Contains(squeezed(s.diagnosis), squeezed(words))
+}
+
+// scenario names the built-in one that shows the same trouble, if any does.
+func (s statement) scenario() string {
+	for _, suspect := range statedSuspects {
+		if suspect.cause == s.cause && s.says(suspect.sign) {
+			return suspect.scenario
+		}
+	}
+	return ""
+}
+
+// statedSuspects has those with a sign before the others of their cause.
+var statedSuspects = []*suspect{
+	wrongAddress, idleConnection, hotPartition, staleRouting,
+	leaderDown, silentBroker, backlog, fewReplicas, noLeader, unknownTopic, throttled, paused,
+	{cause: weir.CauseRejected, scenario: "rejected"},
+}
+
+func parseCause(name string) (weir.Cause, bool) {
+	for cause := range weir.Cause(math.MaxUint8) {
+		if cause.String() == name {
+			return cause, true
+		}
+	}
+	return 0, false
+}
