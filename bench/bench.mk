@@ -17,3 +17,17 @@ bench-chart: ## Draw bin/bench.json as bin/bench.svg
 
 bench-test: ## Test the comparison itself
 	go -C bench/peers test -tags '$(BENCH_TAGS)' ./...
+
+.PHONY: targets targets-sockets calibrate batching-chart
+
+targets: ## Check adaptive and budget against fixed lingers, in the simulator (5 minutes)
+	go test -v -count 1 -timeout 1h -run 'TestTargetsInFull' ./bench -targets simulator
+
+targets-sockets: ## The same for some cases on real sockets (4 minutes, on a quiet machine)
+	go test -v -count 1 -timeout 1h -run 'TestTargetsOnSockets' ./bench -targets embedded
+
+calibrate: ## Compare the simulator with Apache Kafka (2 minutes, on a quiet machine)
+	KAFKA_VERSION=$(KAFKA_VERSION) go test -v -tags interop -count 1 -timeout 20m -run TestSimulatorPredictsKafka ./interop -calibrate
+
+batching-chart: ## Draw docs/batching.svg
+	go run ./bench/internal/chart > docs/batching.svg

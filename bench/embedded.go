@@ -16,7 +16,7 @@ import (
 func playEmbedded(ctx context.Context, plan *Plan, cfg weir.Config, t *traffic) (*outcome, error) {
 	cluster, err := nullbroker.Start(nullbroker.Config{
 		Brokers: plan.Link.Brokers, Topics: []string{plan.Topic}, Partitions: t.Partitions,
-		NewLink: func() func(size, batches int) time.Duration { return (&pipe{Link: &plan.Link}).delay },
+		NewLink: plan.Link.connect,
 	})
 	if err != nil {
 		return nil, err
@@ -25,6 +25,8 @@ func playEmbedded(ctx context.Context, plan *Plan, cfg weir.Config, t *traffic) 
 	o, err := playLive(ctx, plan, cfg, t)
 	return o, errors.Join(err, cluster.Close())
 }
+
+func (l *Link) connect() func(size, batches int) time.Duration { return (&pipe{Link: l}).delay }
 
 // A pipe is one connection over a link.
 type pipe struct {

@@ -3,11 +3,145 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weir/weir"
 )
 
 // Fit measures the link to the plan's cluster, in a real run of a few seconds that
-// writes to its topic. It returns the plan for the simulator: with that Link, and
-// with the topic's number of partitions in its Workload.
-func Fit(_ context.Context, plan Plan) (Plan, error) {
-	return plan, errors.ErrUnsupported
+// writes to its topic: empty records, and at most 50 MB of large ones. It returns the
+// plan for the simulator: with that Link, and with the topic's number of partitions
+// in its Workload.
+//
+// It times the leader of partition 0, and takes the other brokers to be like it. A
+// client cannot tell bandwidth from service rate, nor the network's delay from a
+// commit's, so the link has only a ServiceRate and a RoundTrip.
+func Fit(ctx context.Context, plan Plan) (Plan, error) {
+	onCluster := plan
+	onCluster.Place = PlaceCluster
+	onCluster = onCluster.withDefaults()
+	cells, err := onCluster.cells()
+	if err != nil {
+		return plan, err
+	}
+	link, partitions, err := measureLink(ctx, cells[0], plan.Topic)
+	if err != nil {
+		return plan, fmt.Errorf("bench: %w", err)
+	}
+	plan.Place, plan.Link, plan.Workload.Partitions = PlaceSimulator, link, partitions
+	return plan, nil
+}
+
+func measureLink(ctx context.Context, cfg weir.Config, topic string) (link Link, partitions int, err error) {
+	// Each record is a batch, and so each record for one partition is a request.
+	cfg.BatchSize, cfg.MaxInFlight, cfg.Compression, cfg.CompressionLevel = 0, pipeline, weir.CodecNone, 0
+	if cfg.Acks == weir.AcksNone {
+		cfg.Acks = weir.AcksLeader // there must be an answer to time
+	}
+	if partitions, err = reach(ctx, cfg, topic); err != nil {
+		return link, 0, err
+	}
+	err = withProducer(cfg, func(p *weir.Producer) error {
+		if err := warmUp(ctx, p, topic, partitions); err != nil {
+			return err
+		}
+		const largest = 256 << 10
+		s, err := newSurvey(p.Stats(), topic, min(largest, cfg.MaxRequestSize/2, cfg.BufferMemory/4))
+		if err == nil {
+			err = s.take(ctx, p)
+		}
+		if err == nil {
+			link = s.link()
+		}
+		return err
+	})
+	return link, partitions, err
+}
+
+// A survey times four kinds of traffic. The last three each add one cost to the first.
+type survey struct {
+	brokers   int
+	alone     probe // one empty record
+	pipelined probe // several such requests at once
+	wide      probe // one request with several batches
+	large     probe // one large record
+}
+
+// A probe is some records that are sent together, again and again.
+type probe struct {
+	records []weir.Record
+	times   []time.Duration
+}
+
+func (p *probe) percentile(percent int) time.Duration {
+	slices.Sort(p.times)
+	return p.times[len(p.times)*percent/100]
+}
+
+func newSurvey(stats weir.Stats, topic string, largeSize int) (*survey, error) {
+	const widest = 32
+	first := primer(topic, 0)
+	s := &survey{
+		alone:     probe{records: []weir.Record{first}},
+		pipelined: probe{records: slices.Repeat([]weir.Record{first}, pipeline)},
+		large:     probe{records: []weir.Record{first}},
+	}
+	s.large.records[0].Value = events()[:largeSize]
+	var leaders []int32
+	for _, t := range stats.Topics {
+		for _, p := range t.Partitions {
+			if p.Partition < 0 {
+				continue
+			}
+			if leaders = append(leaders, p.Broker); p.Broker == leaders[0] && len(s.wide.records) < widest {
+				s.wide.records = append(s.wide.records, primer(topic, int(p.Partition)))
+			}
+		}
+	}
+	slices.Sort(leaders)
+	if s.brokers = len(slices.Compact(leaders)); s.brokers == 0 {
+		return nil, errors.New("the topic was forgotten at once: lengthen metadata.max.idle.ms")
+	}
+	return s, nil
+}
+
+// take lets the probes take turns, so that a slow spell hits all alike.
+func (s *survey) take(ctx context.Context, producer *weir.Producer) error {
+	const (
+		length       = 3 * time.Second
+		fewest, most = 5, 180 // rounds
+		rest         = 2 * time.Millisecond
+	)
+	for round, start := 0, time.Now(); round < fewest || round < most && time.Since(start) < length; round++ {
+		for _, p := range []*probe{&s.alone, &s.pipelined, &s.wide, &s.large} {
+			time.Sleep(rest)
+			sent := time.Now()
+			if _, err := producer.ProduceSync(ctx, p.records...); err != nil {
+				return fmt.Errorf("measuring the link: %w", err)
+			}
+			p.times = append(p.times, time.Since(sent))
+		}
+	}
+	return nil
+}
+
+func (s *survey) link() Link {
+	alone := s.alone.percentile(50)
+	beyond := func(p *probe) time.Duration { return max(p.percentile(50)-alone, 0) }
+	service := min(beyond(&s.pipelined)/(pipeline-1), alone)
+	l := Link{Name: "fitted", Description: "measured on a real cluster", Brokers: s.brokers}
+	if more := len(s.wide.records) - 1; more > 0 {
+		l.BatchTime = min(beyond(&s.wide)/time.Duration(more), service)
+	}
+	l.RequestTime = service - l.BatchTime
+	// Two messages' jitter adds its full width on average, and spreads the middle half over 0.6 of it.
+	l.Jitter = min((s.alone.percentile(75)-s.alone.percentile(25))*10/6, alone-service)
+	l.RoundTrip = alone - service - l.Jitter
+	if extra := beyond(&s.large); extra > 0 {
+		l.ServiceRate = int(min(float64(len(s.large.records[0].Value))/extra.Seconds(), math.MaxInt32))
+	}
+	return l
 }

@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir"
@@ -67,6 +69,9 @@ func (g Grid) cells(base weir.Config) ([]weir.Config, error) {
 	if len(g.Strategies) == 0 && len(g.Lingers) == 0 {
 		usual := DefaultGrid()
 		g.Strategies, g.Lingers = usual.Strategies, usual.Lingers
+	}
+	if len(g.Lingers) > 0 && len(g.Strategies) > 0 && !slices.Contains(g.Strategies, nil) {
+		return nil, errors.New("bench: lingers are for the fixed strategy, and the grid does not have it")
 	}
 	var rules []weir.Config
 	for _, strategy := range orElse(g.Strategies, nil) {

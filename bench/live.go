@@ -147,7 +147,8 @@ func (r *liveRun) awaitResults(ctx context.Context) {
 
 // watch takes the samples, and returns the most memory that it saw in use.
 func (r *liveRun) watch(stop <-chan struct{}) (peak int) {
-	ticker := time.NewTicker(time.Millisecond)
+	// A snapshot's cost is by the partition. The odd interval keeps out of step with lingers.
+	ticker := time.NewTicker(max(3100*time.Microsecond, time.Duration(r.traffic.Partitions)*20*time.Microsecond))
 	defer ticker.Stop()
 	for next := r.meter.step; ; {
 		select {

@@ -48,7 +48,7 @@ func (r *Result) Spread(figure func(Measurement) float64) (lowest, highest float
 }
 
 // A Measurement has the figures of a run. The run starts once the producer is
-// connected, and ends when the last record has its result.
+// warmed up, and ends when the last record has its result.
 type Measurement struct {
 	// Duration is the length of the run, and at least that of the workload.
 	Duration time.Duration
@@ -70,7 +70,7 @@ type Measurement struct {
 	Reasons    map[weir.Reason]int64 // why they left
 
 	// PeakBytes is the most of buffer.memory that was in use. On real sockets it is
-	// read once a millisecond.
+	// read every few milliseconds, so it may be a little low.
 	PeakBytes int
 	// Blocked is the time for which callers waited for memory.
 	Blocked time.Duration

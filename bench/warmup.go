@@ -10,6 +10,9 @@ import (
 	"github.com/weir/weir"
 )
 
+// pipeline is how many requests a partition may have in flight.
+const pipeline = 5
+
 // primer returns the empty record with which a partition is warmed up.
 func primer(topic string, partition int) weir.Record {
 	return weir.Record{Topic: topic, Partition: weir.To(int32(partition)), Value: []byte{}}
@@ -26,7 +29,6 @@ func notWarm(err error) error {
 // a run starts. The first round connects, and is the batch that must go alone. The second
 // fills the pipelines, and so shows the producer what its paths can take.
 func warmUpRounds(partitions int) [2][]int {
-	const pipeline = 5
 	each := make([]int, partitions)
 	for i := range each {
 		each[i] = i
@@ -57,9 +59,8 @@ func warmUp(ctx context.Context, p *weir.Producer, topic string, partitions int)
 	return nil
 }
 
-// explore returns the number of a topic's
-// partitions. It sends keys until the chance of having missed the last is below one
-// in a million, so it needs no right but that to write.
+// explore returns the number of a topic's partitions. It sends keys until the chance of
+// having missed the last is below one in a million, so it needs no right but that to write.
 func explore(ctx context.Context, p *weir.Producer, topic string) (partitions int, err error) {
 	const perPartition = 16
 	for sent := 0; sent < perPartition*(partitions+1); {

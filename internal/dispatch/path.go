@@ -32,7 +32,11 @@ func (m *pathMeter) measure(now time.Duration, r *Request) {
 		m.services, m.sinceSign = [...]time.Duration{answered, m.services[0], m.services[1]}, 0
 	}
 	m.roundTrip = slices.Min(m.responseTimes[:min(m.answers, len(m.responseTimes))])
-	m.unqueued[latest] = max(min(now-r.sentAt, answered+m.roundTrip-m.serviceTime()), m.roundTrip)
+	service := m.serviceTime()
+	if service == 0 && m.sinceSign == 0 {
+		service = answered
+	}
+	m.unqueued[latest] = max(min(now-r.sentAt, m.roundTrip+answered-service), m.roundTrip)
 	m.lastSent, m.lastAnswered = r.sentAt, now
 }
 

@@ -9,6 +9,10 @@ import (
 
 // New returns a clock, which must be closed.
 func New() *Clock {
+	// Inside testing/synctest, time has no monotonic part, and only time.Sleep moves it.
+	if now := time.Now(); now.String() == now.Round(0).String() {
+		return new(Clock)
+	}
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
 		return new(Clock)
