@@ -108,21 +108,24 @@ func newSurvey(stats weir.Stats, topic string, largeSize int) (*survey, error) {
 	return s, nil
 }
 
-// take lets the probes take turns, so that a slow spell hits all alike.
+// take lets the probes take turns, so that a slow spell hits all alike. Each has several
+// tries in a row, since a broker is slower at the first, with its caches cold.
 func (s *survey) take(ctx context.Context, producer *weir.Producer) error {
 	const (
-		length       = 3 * time.Second
-		fewest, most = 5, 180 // rounds
-		rest         = 2 * time.Millisecond
+		length = 3 * time.Second
+		rounds = 36 // at most
+		tries  = 5
 	)
-	for round, start := 0, time.Now(); round < fewest || round < most && time.Since(start) < length; round++ {
-		for _, p := range []*probe{&s.alone, &s.pipelined, &s.wide, &s.large} {
-			time.Sleep(rest)
-			sent := time.Now()
-			if _, err := producer.ProduceSync(ctx, p.records...); err != nil {
-				return fmt.Errorf("measuring the link: %w", err)
+	for round, start := 0, time.Now(); round < rounds && time.Since(start) < length; round++ {
+		for _, p := range []*probe{&s.large, &s.wide, &s.pipelined, &s.alone} {
+			for range tries {
+				time.Sleep(time.Millisecond)
+				sent := time.Now()
+				if _, err := producer.ProduceSync(ctx, p.records...); err != nil {
+					return fmt.Errorf("measuring the link: %w", err)
+				}
+				p.times = append(p.times, time.Since(sent))
 			}
-			p.times = append(p.times, time.Since(sent))
 		}
 	}
 	return nil
