@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/internal/secure"
 )
 
@@ -20,9 +21,7 @@ func (c *Config) Properties() map[string]string {
 	if effective.Idempotence = IdempotenceOff; c.idempotent() {
 		effective.Idempotence = IdempotenceOn
 	}
-	if slices.ContainsFunc(c.Brokers, func(broker string) bool { return strings.Contains(broker, "@") }) {
-		effective.Brokers = []string{secure.Hidden} // what stands before the @ may be a password
-	}
+	effective.Brokers = dispatch.ShowSeeds(c.Brokers, secure.Hidden)
 	shown := c.security.Describe(c.layers())
 	for name, b := range effective.properties() {
 		if b.get != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	plausibleName = regexp.MustCompile(`^[a-z]+([._-][a-z][a-z0-9]*)+$`)
+	plausibleName = regexp.MustCompile(`^[a-z]+(\.[a-z][a-z_-]*)+$`)
 	// The prefixes of Kafka Connect, Streams, Spark and their like.
 	clientPrefix = regexp.MustCompile(`^(kafka\.)?((producer\.)(override\.)?|(consumer\.|admin\.))?`)
 )

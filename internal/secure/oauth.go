@@ -45,7 +45,10 @@ func (s Settings) oauthMechanism() (sasl.Mechanism, error) {
 	}
 	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		t, err := token(ctx)
-		return oauth.Auth{Token: t, Extensions: extensions}, err
+		if err != nil {
+			return oauth.Auth{}, loggable{err}
+		}
+		return oauth.Auth{Token: t, Extensions: extensions}, nil
 	}), nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -79,8 +80,8 @@ func (s Settings) awsMechanism() (sasl.Mechanism, error) {
 			auth = aws.Auth{AccessKey: os.Getenv("AWS_ACCESS_KEY_ID"), SecretKey: os.Getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: os.Getenv("AWS_SESSION_TOKEN")}
 		}
 		if auth.AccessKey == "" || auth.SecretKey == "" {
-			return auth, fmt.Errorf("sasl.mechanism is %s, which needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment, or %s and %s; for profiles and roles, set Config.SASL in Go",
-				awsName, awsKeyID, awsSecret)
+			return auth, loggable{fmt.Errorf("sasl.mechanism is %s, which needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment, or %s and %s; for profiles and roles, set Config.SASL in Go",
+				awsName, awsKeyID, awsSecret)}
 		}
 		return auth, nil
 	}
@@ -89,3 +90,10 @@ func (s Settings) awsMechanism() (sasl.Mechanism, error) {
 	}
 	return aws.ManagedStreamingIAM(credentials), nil
 }
+
+// A loggable is an error of a source of credentials that is known to hold none.
+// The text of any other is withheld from the errors of records.
+type loggable struct{ error }
+
+func (e loggable) LogValue() slog.Value { return slog.StringValue(e.Error()) }
+func (e loggable) Unwrap() error        { return e.error }
