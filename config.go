@@ -175,7 +175,7 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 	a := accumulator.Config{
 		Linger: c.Linger, Strategy: c.Strategy, RideAlong: c.RideAlong,
 		BatchSize: c.BatchSize, MaxRequestSize: c.MaxRequestSize, BufferMemory: c.BufferMemory,
-		DeliveryTimeout: c.DeliveryTimeout, ExpiryPolicy: c.ExpiryPolicy,
+		DeliveryTimeout: c.deliveryTimeout(), ExpiryPolicy: c.ExpiryPolicy,
 		RequestTimeout: c.RequestTimeout, RetryBackoff: c.RetryBackoff,
 	}
 	s := sender.Config{
@@ -191,10 +191,6 @@ func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 		},
 	}
 	s.Idempotence = c.idempotent()
-	if c.TransactionalID != "" {
-		// A record that is stuck then expires with its cause, before its transaction times out without one.
-		a.DeliveryTimeout = min(a.DeliveryTimeout, c.TransactionTimeout)
-	}
 	for _, validate := range []func() error{c.validateOwn, a.Validate, s.Validate} {
 		if err := validate(); err != nil {
 			return accumulator.Config{}, sender.Config{}, fmt.Errorf("weir: %w", err)
@@ -213,6 +209,14 @@ func (c *Config) layers() secure.Layers { return secure.Layers{TLS: c.TLS, SASL:
 func (c *Config) idempotent() bool {
 	protocol := dispatch.Config{Acks: c.Acks, Retries: c.Retries, MaxInFlight: c.MaxInFlight}
 	return c.Idempotence == IdempotenceOn || c.Idempotence == IdempotenceAuto && protocol.IdempotenceConflict() == nil
+}
+
+func (c *Config) deliveryTimeout() time.Duration {
+	if c.TransactionalID == "" {
+		return c.DeliveryTimeout
+	}
+	// A record that is stuck then expires with its cause, before its transaction times out without one.
+	return min(c.DeliveryTimeout, c.TransactionTimeout)
 }
 
 func (c *Config) compressionLevel() int {

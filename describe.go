@@ -17,7 +17,7 @@ import (
 // one, and with "[hidden]" in place of each secret.
 func (c *Config) Properties() map[string]string {
 	effective := *c
-	effective.CompressionLevel, effective.Partitioner = c.compressionLevel(), c.partitioner()
+	effective.DeliveryTimeout, effective.CompressionLevel, effective.Partitioner = c.deliveryTimeout(), c.compressionLevel(), c.partitioner()
 	if effective.Idempotence = IdempotenceOff; c.idempotent() {
 		effective.Idempotence = IdempotenceOn
 	}

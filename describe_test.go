@@ -106,6 +106,7 @@ func TestPropertiesAreThoseInEffect(t *testing.T) {
 		"bootstrap.servers=SSL://a:1":                    "bootstrap.servers=a:1 security.protocol=SSL",
 		"queue.buffering.max.ms=0.25":                    "linger.ms=0.25",
 		"message.timeout.ms=0":                           "delivery.timeout.ms=9223372036854775807",
+		"transactional.id=a":                             "delivery.timeout.ms=60000",
 		"acks=1":                                         "acks=1 enable.idempotence=false",
 		"compression.gzip.level=4 compression.type=gzip": "compression.level=4",
 		"compression.gzip.level=4 compression.type=zstd": "compression.level=0",

@@ -46,14 +46,15 @@ func (c *Config) warnOfTimes(w *warnings) {
 		election   = 10 * time.Second // about what a cluster takes to replace a leader that has died
 		silentDrop = 4 * time.Minute  // of an idle connection, by Azure's load balancers
 	)
-	w.addIf(c.Acks != AcksNone && c.DeliveryTimeout-c.Linger <= c.RequestTimeout,
+	timeout := c.deliveryTimeout()
+	w.addIf(c.Acks != AcksNone && timeout-c.Linger <= c.RequestTimeout,
 		"delivery.timeout.ms (%v) leaves no time for a retry after linger.ms (%v) and request.timeout.ms (%v), so one dead connection expires records: lower request.timeout.ms or raise delivery.timeout.ms",
-		c.DeliveryTimeout, c.Linger, c.RequestTimeout)
-	w.addIf(c.Linger > c.DeliveryTimeout/2,
-		"linger.ms (%v) uses up over half of delivery.timeout.ms (%v) before a batch is sent: lower linger.ms", c.Linger, c.DeliveryTimeout)
-	w.addIf(c.Retries > 0 && min(c.RetryBackoff, c.RetryBackoffMax) >= c.DeliveryTimeout,
-		"retry.backoff.ms (%v) outlasts delivery.timeout.ms (%v), so records expire before their first retry: lower retry.backoff.ms", c.RetryBackoff, c.DeliveryTimeout)
-	enough := min(election, c.DeliveryTimeout)
+		timeout, c.Linger, c.RequestTimeout)
+	w.addIf(c.Linger > timeout/2,
+		"linger.ms (%v) uses up over half of delivery.timeout.ms (%v) before a batch is sent: lower linger.ms", c.Linger, timeout)
+	w.addIf(c.Retries > 0 && min(c.RetryBackoff, c.RetryBackoffMax) >= timeout,
+		"retry.backoff.ms (%v) outlasts delivery.timeout.ms (%v), so records expire before their first retry: lower retry.backoff.ms", c.RetryBackoff, timeout)
+	enough := min(election, timeout)
 	w.addIf(c.Acks != AcksNone && c.retriesEndWithin(enough),
 		"retries=%d can be used up in under %v, while a leader is still being replaced: leave retries unset, and bound the wait with delivery.timeout.ms", c.Retries, enough)
 	w.addIf(c.ConnectionMaxIdle == 0 || c.ConnectionMaxIdle >= silentDrop,

@@ -101,8 +101,10 @@ func read(cfg *weir.Config, name string, file io.Reader) (report Report, err err
 	if report, err = apply(cfg, entries); err != nil {
 		return report, err
 	}
-	setsPartitioner := func(s Setting) bool { return property.Usual(s.Name) == "partitioner" }
-	if forLibrdkafka(text) && !slices.ContainsFunc(report.Applied, setsPartitioner) {
+	if len(report.Applied) == 0 {
+		report.Warnings = append(report.Warnings, name+" has no setting for a producer: is it the right file?")
+	}
+	if forLibrdkafka(text) && cfg.Partitioner == nil {
 		report.Warnings = append(report.Warnings, name+" has librdkafka's names but no partitioner, and weir's default is Java's: "+
 			"add partitioner=consistent_random to keep keys where librdkafka puts them")
 	}

@@ -153,6 +153,7 @@ func TestABadFileIsRefusedByLineAndChangesNothing(t *testing.T) {
 		`sasl.jaas.config=IAMLoginModule required awsRoleArn="arn";`:                             "cannot honour the option awsRoleArn",
 
 		spring + "client-id=${WEIR_TEST_UNSET}":                                       `neither the environment nor the file has "WEIR_TEST_UNSET"`,
+		spring + "client-id=${env:WEIR_TEST_UNSET}":                                   "left unfilled",
 		spring + "client-id=${a}\na=${a}":                                             "without end",
 		spring + "properties.lingr.ms=1":                                              "did you mean linger.ms?",
 		spring + "ssl.bundle=kafka":                                                   "cannot honour",

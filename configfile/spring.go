@@ -147,6 +147,9 @@ func fillSpring(e *entry, values map[string]string) error {
 			return nil
 		}
 		name, fallback := match[1], match[2]
+		if name == "env" && fallback != "" {
+			name, fallback = fallback[1:], "" // Kafka's own form, which would be taken for a default
+		}
 		value, ok := os.LookupEnv(name)
 		if !ok {
 			value, ok = os.LookupEnv(strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(name)))

@@ -65,6 +65,10 @@ func TestConfigRefusesWhatAProducerWould(t *testing.T) {
 	runWeir("", "config", "client.properties").shows(t, exitUsage, "", "with -F")
 }
 
+func TestConfigWarnsOfAFileThatSetsNothing(t *testing.T) {
+	runWeir("", "config", "-F", tempFile(t, "")).shows(t, exitOK, "linger.ms=5", "no setting for a producer")
+}
+
 func TestConfigKeepsAFilesTextFromTheTerminal(t *testing.T) {
 	runWeir("", "config", "-F", tempFile(t, `client.id=a\u001b[2J\nacks=0`)).shows(t, exitOK, `client.id=a\x1b[2J\nacks=0`+"\n", "")
 }

@@ -98,12 +98,11 @@ func reachesCluster(s configfile.Setting) bool {
 	return name == "bootstrap.servers" || secure.Knows(name)
 }
 
-// fileWarnings returns those of the files, which are about the partitioner, unless something else has chosen one.
+// fileWarnings returns those of the files, but for the wish for a partitioner if a later setting has met it.
 func (f *settingsFlags) fileWarnings(cfg *weir.Config) []string {
-	if cfg.Partitioner != nil {
-		return nil
-	}
-	return slices.Clone(f.read.Warnings)
+	return slices.DeleteFunc(slices.Clone(f.read.Warnings), func(warning string) bool {
+		return cfg.Partitioner != nil && strings.Contains(warning, "add partitioner=")
+	})
 }
 
 // notices returns what a command that goes on to use cfg should not pass over in

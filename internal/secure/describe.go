@@ -66,6 +66,7 @@ func (s Settings) Warnings(fields Layers) (warnings []string) {
 	for _, name := range []string{username, password, clientSecret, keyPassword, keyStorePassword, trustStorePassword} {
 		value := s.values[name]
 		addIf(value != nil && quoted(*value), "%s is in quotes, which count as part of it: remove them, unless they are", name)
+		addIf(value != nil && strings.Contains(*value, " #"), "%s has a # after a space, which starts no comment: give a comment a line of its own", name)
 	}
 	return warnings
 }
