@@ -146,6 +146,10 @@ func (c *Cluster) Records(topic string) []Record {
 	c.t.Helper()
 	entries, err := c.brokers.Entries(topic)
 	c.must(err)
+	return recordsOf(entries)
+}
+
+func recordsOf(entries []testcluster.Entry) []Record {
 	records := make([]Record, len(entries))
 	for i, e := range entries {
 		records[i] = Record{

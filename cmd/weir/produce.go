@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -22,7 +23,9 @@ func newProduceCommand() *cobra.Command {
 
 Ctrl-C stops reading, delivers what was read and reports; a second one gives up on
 the broker and reports. The exit status is 0 if everything was delivered, 1 if
-something was not, and 2 for wrong usage.`,
+something was not, and 2 for wrong usage.
+
+With -X transactional.id=ID, the input is one transaction: all of it is delivered, or none.`,
 		Example: `  weir produce --embedded -t demo README.md
   weir produce -b localhost:9092 -t orders -K '\t' -z zstd --failed again.tsv orders.tsv
   weir produce -F client.properties -t orders orders.txt
@@ -57,6 +60,9 @@ func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
 	}
 	// This is the first step to change anything, so it follows every check.
 	if flags.failed != "" {
+		if info, err := os.Lstat(flags.failed); err == nil && !info.Mode().IsRegular() && job.Config.TransactionalID != "" {
+			return usagef("--failed: with a transactional.id it must be a plain file, since a commit empties it")
+		}
 		if job.Failed, err = send.CreateFailedFile(flags.failed, job.Format, job.Inputs); err != nil {
 			return usagef("--failed: %w", err)
 		}
@@ -94,6 +100,10 @@ func runInterruptibly(ctx context.Context, job send.Job, console *console) (send
 	stop := make(chan struct{})
 	release := interrupts(func() {
 		close(stop)
+		if job.Config.TransactionalID != "" {
+			console.notify("interrupted: aborting the transaction, unless it is being committed; interrupt again to give up")
+			return
+		}
 		console.notify("interrupted: delivering what was read; interrupt again to give up")
 	}, giveUp)
 	defer release()
@@ -104,6 +114,12 @@ func runInterruptibly(ctx context.Context, job send.Job, console *console) (send
 // the details, but it is all that a user sees who has redirected the summary.
 func shortfall(s send.Summary) error {
 	var parts []string
+	switch s.Transaction {
+	case send.Aborted:
+		parts = append(parts, "the transaction was aborted")
+	case send.OutcomeUnknown:
+		parts = append(parts, "whether the transaction committed is unknown")
+	}
 	if s.Failed > 0 {
 		var causes []string
 		for _, f := range s.Failures {

@@ -37,6 +37,9 @@ func writeSummary(out io.Writer, s send.Summary) error {
 	}
 
 	row("delivered", "%s, %s, to %s in %s", count(s.Delivered, "record", "records"), size(s.Bytes), s.Topic, millis(1000*s.Seconds))
+	if s.Transaction != "" {
+		row("outcome", "transaction %s", s.Transaction)
+	}
 	if s.Delivered > 0 {
 		row("rate", "%s records/s, %s/s", comma(perSecond(s.Delivered, s.Seconds)), size(perSecond(s.Bytes, s.Seconds)))
 		row("latency", "p50 %s, p99 %s, max %s", millis(s.Latency.P50), millis(s.Latency.P99), millis(s.Latency.Max))
@@ -60,6 +63,9 @@ func writeSummary(out io.Writer, s send.Summary) error {
 	row("failed", "%s%s", count(s.Failed, "record", "records"), kept)
 	for _, f := range s.Failures {
 		fate := "not written"
+		if s.Transaction != "" {
+			fate = "not committed"
+		}
 		if f.MaybeWritten > 0 {
 			fate = comma(f.MaybeWritten) + " may have been written"
 		}

@@ -38,6 +38,7 @@ type Broker struct {
 	cluster  *kfake.Cluster
 	consumer *kgo.Client
 	ledger   *ledger
+	markers  int64 // that end a partition which has records: one after a transaction
 
 	stopReading context.CancelFunc
 	doneReading chan struct{}
@@ -77,6 +78,9 @@ func Start(topic string, partitions int32) (*Broker, error) {
 func (b *Broker) Connect(cfg *weir.Config) {
 	cfg.Brokers, cfg.Dial = b.cluster.ListenAddrs(), b.network.DialContext
 	cfg.TLS, cfg.SASL = nil, nil
+	if cfg.TransactionalID != "" {
+		b.markers = 1
+	}
 	_ = cfg.Set("security.protocol", "PLAINTEXT") // which is valid
 }
 
@@ -109,7 +113,7 @@ func (b *Broker) Verify(ctx context.Context) (int64, error) {
 	}
 	var written int64
 	for _, p := range b.cluster.PartitionInfos(b.topic) {
-		written += p.HighWatermark
+		written += max(p.HighWatermark-b.markers, 0)
 	}
 	if written > matched+maybeWritten {
 		return matched, fmt.Errorf("the log holds %d record(s), but only %d were delivered and %d may have been written", written, matched, maybeWritten)

@@ -98,6 +98,18 @@ func (f *FailedFile) close() error {
 	return f.explain(cmp.Or(f.writer.Close(), f.file.Close()))
 }
 
+// discard empties the file and closes it.
+func (f *FailedFile) discard() error {
+	if f == nil {
+		return nil
+	}
+	_ = f.close() // what could not be written is not needed
+	if err := os.Truncate(f.path, 0); err != nil {
+		return fmt.Errorf("%s holds lines that were delivered, and cannot be emptied: %w", f.path, withoutPath(err))
+	}
+	return nil
+}
+
 func (f *FailedFile) explain(err error) error {
 	if err == nil {
 		return nil

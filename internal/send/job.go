@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,6 +49,7 @@ type run struct {
 	tally    *tally
 	trouble  trouble
 	noRoom   [][]byte // see turnAway
+	refusal  error    // the first that a transaction gave
 
 	outputMu sync.Mutex // serializes Notify and Progress
 }
@@ -87,14 +89,30 @@ func (j Job) Run(ctx context.Context, stop <-chan struct{}) (Summary, error) {
 		}
 	})
 
-	unread := r.sendInputs(admitting)
+	if r.transactional() {
+		if err = r.producer.BeginTransaction(reading); err != nil {
+			_ = r.producer.Close(ctx) // it holds nothing
+			stopWatching()
+			background.Wait()
+			_ = j.Failed.close()
+			return Summary{}, fmt.Errorf("nothing was read, as no transaction could begin: %s", strings.TrimPrefix(err.Error(), "weir: "))
+		}
+	}
+	unread, outcome := r.sendInputs(admitting), ""
+	if r.transactional() {
+		outcome, err = r.endTransaction(ctx, unread)
+	}
 	_ = r.producer.Close(ctx) // every failure has come to settle
 	for _, line := range r.noRoom {
-		r.Failed.keep(weir.Record{Value: line})
+		r.keepFailed(weir.Record{Value: line})
 	}
 	stopWatching()
 	background.Wait()
-	return r.summarize(ctx, unread), nil
+	summary := r.summarize(ctx, unread, outcome)
+	if r.transactional() {
+		summary.reportTransaction(outcome, err)
+	}
+	return summary, nil
 }
 
 // await reports whether c fired before ctx ended.

@@ -17,6 +17,8 @@ const (
 	causeCanceled   = "canceled"
 	causeInvalid    = "invalid"
 	causeUnfinished = "unfinished"
+	causeAborted    = "aborted"
+	causeInDoubt    = "commit-unknown"
 )
 
 var errNoRoom = errors.New("interrupted while waiting for buffer space")
@@ -29,6 +31,9 @@ const tick = 10 * time.Microsecond
 func (r *run) ticks() uint32 { return uint32(time.Since(r.started) / tick) }
 
 func (r *run) produce(ctx context.Context, line []byte, at place) {
+	if r.transactional() {
+		r.Failed.keep(weir.Record{Value: line})
+	}
 	if len(r.noRoom) > 0 {
 		r.turnAway(line, at)
 		return
@@ -56,9 +61,14 @@ func (r *run) produce(ctx context.Context, line []byte, at place) {
 		cause = causeTooLarge
 	case errors.Is(err, weir.ErrBufferFull):
 		cause = causeBufferFull
+	case errors.As(err, new(*weir.TransactionError)):
+		if cause = causeAborted; r.refusal == nil {
+			r.refusal = err
+			r.notify("the transaction has failed, so no line of this input will be delivered")
+		}
 	}
 	r.tally.refuse(cause, at, err)
-	r.Failed.keep(record)
+	r.keepFailed(record)
 }
 
 // turnAway fails the line that found no room after a stop, and all that follow,
@@ -82,7 +92,13 @@ func (r *run) settle(res weir.Result) {
 	record, _ := res.Record()
 	r.tally.fail(failure)
 	r.withdraw(record, failure.MaybeWritten)
-	r.Failed.keep(record)
+	r.keepFailed(record)
+}
+
+func (r *run) keepFailed(record weir.Record) {
+	if !r.transactional() { // or else the file has it already
+		r.Failed.keep(record)
+	}
 }
 
 func (r *run) withdraw(record weir.Record, maybeWritten bool) {

@@ -22,6 +22,9 @@ type Summary struct {
 	Reasons    map[string]int64 `json:"batch_reasons"`
 	Latency    Latency          `json:"latency_ms"`
 
+	// Transaction is Committed, Aborted or OutcomeUnknown, if there was one.
+	Transaction string `json:"transaction,omitempty"`
+
 	Failures    []Failure `json:"failures"`
 	FailedFile  string    `json:"failed_file,omitempty"` // set if it holds every failed line
 	Interrupted bool      `json:"interrupted"`
@@ -52,7 +55,7 @@ type Unread struct {
 	Reason   string `json:"reason"`
 }
 
-func (r *run) summarize(ctx context.Context, unread []Unread) Summary {
+func (r *run) summarize(ctx context.Context, unread []Unread, transaction string) Summary {
 	stats := r.producer.Stats()
 	s := Summary{
 		Topic:        r.Template.Topic,
@@ -77,12 +80,16 @@ func (r *run) summarize(ctx context.Context, unread []Unread) Summary {
 		}
 	}
 
-	if err := r.Failed.close(); err != nil {
+	closeFile := r.Failed.close
+	if transaction == Committed {
+		closeFile = r.Failed.discard
+	}
+	if err := closeFile(); err != nil {
 		s.Errors = append(s.Errors, err.Error())
 	} else if r.Failed != nil {
 		s.FailedFile = r.Failed.path
 	}
-	if r.Embedded != nil {
+	if r.Embedded != nil && (transaction == "" || transaction == Committed) {
 		verified, err := r.Embedded.Verify(ctx)
 		if s.Verified = &verified; err != nil {
 			s.Errors = append(s.Errors, "the check by reading back failed: "+err.Error())

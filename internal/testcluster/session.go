@@ -150,6 +150,8 @@ func (s *session) handle(r Request) bool {
 		resp, throttle, err = s.produce(r, body, detour.Refuse)
 	case *kmsg.MetadataRequest:
 		resp, err = s.metadata(body)
+	case *kmsg.FindCoordinatorRequest:
+		resp, err = s.findCoordinator(body)
 	case *kmsg.SASLHandshakeRequest:
 		resp, refused = s.handshake(body)
 	case *kmsg.SASLAuthenticateRequest:

@@ -1,0 +1,72 @@
+package send
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weir/weir"
+)
+
+// The values of Summary.Transaction.
+const (
+	Committed      = "committed"
+	Aborted        = "aborted"
+	OutcomeUnknown = "unknown"
+)
+
+// With a transactional ID, a Job sends all of its input or none. Any line may have
+// to be sent again until the commit, so the failed file takes each as it is read,
+// and is emptied in the end.
+func (r *run) transactional() bool { return r.Config.TransactionalID != "" }
+
+// endTransaction commits if every line of the input was taken, and aborts otherwise.
+func (r *run) endTransaction(ctx context.Context, unread []Unread) (outcome string, err error) {
+	if _, failed, _ := r.tally.outcomes(); failed == 0 && len(unread) == 0 && !closed(r.stop) {
+		err = r.producer.CommitTransaction(ctx)
+		failure, _ := errors.AsType[*weir.TransactionError](err)
+		switch {
+		case err == nil:
+			return Committed, nil
+		case failure != nil && failure.OutcomeUnknown:
+			return OutcomeUnknown, err
+		}
+	} else if r.refusal != nil {
+		err = r.refusal
+	}
+	// If this fails, the coordinator aborts at transaction.timeout.ms.
+	if abortErr := r.producer.AbortTransaction(ctx); errors.Is(abortErr, weir.ErrFenced) {
+		err = abortErr
+	}
+	return Aborted, err
+}
+
+// reportTransaction has the summary count only what was committed as delivered.
+func (s *Summary) reportTransaction(outcome string, err error) {
+	s.Transaction = outcome
+	if failure, ok := errors.AsType[*weir.TransactionError](err); ok && failure.Failed.Err == nil {
+		text := failure.Diagnosis // the rest of its text is advice for a program
+		if failure.Err != nil {
+			text += ": " + failure.Err.Error()
+		}
+		s.Errors = append(s.Errors, text)
+	}
+	if outcome == Committed {
+		return
+	}
+	i := slices.IndexFunc(s.Failures, func(f Failure) bool { return f.Cause == causeAborted })
+	if i < 0 && s.Delivered > 0 {
+		i, s.Failures = len(s.Failures), append(s.Failures, Failure{Cause: causeAborted})
+	}
+	if i >= 0 {
+		s.Failures[i].Count += s.Delivered
+		s.Failures[i].Message = "their transaction was aborted, so no read_committed consumer will see them"
+	}
+	for i := range s.Failures {
+		s.Failures[i].MaybeWritten = 0
+	}
+	if outcome == OutcomeUnknown && i >= 0 {
+		s.Failures[i] = Failure{Cause: causeInDoubt, Count: s.Delivered, MaybeWritten: s.Delivered, Message: "the commit was sent, and not answered"}
+	}
+	s.Delivered, s.Failed, s.Bytes = 0, s.Failed+s.Delivered, 0
+}
