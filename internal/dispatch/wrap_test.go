@@ -25,8 +25,8 @@ func newHealthyBroker(t *testing.T) *healthyBroker {
 		t.Fatal(err)
 	}
 	d, err := New(acc, Config{
-		Brokers: []string{"b"}, Acks: wire.AcksAll, Idempotence: true, MaxInFlight: 5, Retries: 1,
-		RequestTimeout: time.Hour, ConnectTimeout: time.Hour, MetadataMaxAge: time.Hour, MetadataMaxIdle: time.Hour,
+		Brokers: []string{"b"}, Acks: wire.AcksAll, Idempotence: true, MaxInFlight: 5, MaxConnections: 1, Retries: 1,
+		RequestTimeout: time.Hour, ConnectTimeout: time.Hour, MetadataMaxAge: time.Hour, MetadataMaxIdle: time.Hour, TransactionTimeout: time.Hour,
 	}, 1)
 	if err != nil {
 		t.Fatal(err)

@@ -18,6 +18,9 @@ func (t *trouble) WithGroup(string) slog.Handler                  { return t }
 
 func (t *trouble) Handle(_ context.Context, r slog.Record) error {
 	for attr := range r.Attrs {
+		if attr.Key == "cause" {
+			break // a warning about one batch, whose error has been logged before
+		}
 		if attr.Key == "error" {
 			t.latest.Store(new(r.Message + ": " + attr.Value.String()))
 		}
