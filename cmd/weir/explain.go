@@ -47,7 +47,7 @@ func runExplain(cmd *cobra.Command, flags *explainFlags, args []string) error {
 	if flags.settings.given() {
 		var err error
 		if given, err = explain.Given(flags.settings.apply); err != nil {
-			return usageError{err}
+			return usagef("%w\nOnly timeouts, linger.ms and the retry settings bear on an explanation; -X can give those alone.", err)
 		}
 	}
 	var log explain.Log

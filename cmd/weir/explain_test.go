@@ -42,6 +42,16 @@ func TestExplainSumsSeveralLogsAsJSON(t *testing.T) {
 	}
 }
 
+func TestExplainTakesWhatAFileLeavesOutFromTheErrorsOwnClient(t *testing.T) {
+	file := tempFile(t, "key.serializer=a.B\nssl.truststore.location=/elsewhere.jks\nrequest.timeout.ms=5000\n")
+	o := runWeir(pastedExpiry, "explain", "--json", "-F", file)
+	for _, want := range []string{"the check came 1686 ms after", "linger.ms is 0 (Java's default", "6686 ms old"} {
+		if !strings.Contains(o.stdout, want) {
+			t.Errorf("no %q in %+v", want, o)
+		}
+	}
+}
+
 func TestExplainSaysWhyItCannot(t *testing.T) {
 	for _, c := range []struct {
 		args   []string
