@@ -74,6 +74,16 @@ func TestEveryFailureOfEveryScenarioIsReadRightly(t *testing.T) {
 	}
 }
 
+func TestCausesThatNoScenarioHasAreRead(t *testing.T) {
+	for _, cause := range []weir.Cause{weir.CauseTLS, weir.CauseAuth, weir.CauseClosed, weir.CauseCanceled, weir.CauseAborted} {
+		e := weir.DeliveryError{Cause: cause, Topic: "t", Partition: -1, Records: 2, MaybeWritten: true, Diagnosis: "It went wrong."}
+		r := read(e.Error(), nil)
+		if gist(r) != "weir failed n=0 x1 maybe=true; t/-1 records=2" || r.Findings[0].Causes[0].Cause != cause.String() || r.Findings[0].Replay != "" {
+			t.Errorf("%v: %+v", &e, r)
+		}
+	}
+}
+
 func totalRecords(r Report) int64 {
 	total := r.UnloggedRecords
 	for _, p := range r.Partitions {
