@@ -29,6 +29,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/configfile"
 	"github.com/weir/weir/internal/doctor"
 	"github.com/weir/weir/internal/testcerts"
 	"github.com/weir/weir/interop/internal/cluster"
@@ -36,7 +37,7 @@ import (
 
 const (
 	password        = "Zq7-horse-battery"
-	sessionLifetime = 3 * time.Second // on the listener BRIEF
+	sessionLifetime = 4 * time.Second // on the listener BRIEF
 )
 
 // securedKafka is one broker with a listener for each kind of security. Anyone
@@ -57,6 +58,7 @@ func TestSecurity(t *testing.T) {
 		"renewal of a token":  func(t *testing.T) { k.testRenewal(t, "1", "OAUTHBEARER") },
 		"denied":              k.testDenied,
 		"doctor":              k.testDoctor,
+		"settings file":       k.testSettingsFile,
 	})
 }
 
@@ -286,7 +288,7 @@ func (k securedKafka) testRenewal(t *testing.T, acks, mechanism string) {
 	var dials atomic.Int64
 	cfg := k.config("BRIEF", nil, logins)
 	must(t, cfg.Set("acks", acks))
-	cfg.Linger, cfg.BatchSize = 0, 4000
+	cfg.Linger, cfg.BatchSize, cfg.MaxConnections = 0, 4000, 1
 	cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		dials.Add(1)
 		return new(net.Dialer).DialContext(ctx, network, address)
@@ -305,10 +307,10 @@ func (k securedKafka) testRenewal(t *testing.T, acks, mechanism string) {
 	time.Sleep(sessionLifetime)
 	burst()
 	must(t, p.Close(bounded(t)))
-	k.wantNumbered(t, topic, sent)
 	if renewals := logins.count.Load() - dials.Load(); dials.Load() != 2 || renewals < 3 {
-		t.Errorf("%d renewals on %d connections, want at least 3 on 2", renewals, dials.Load())
+		t.Fatalf("%d renewals on %d connections, want at least 3 on 2", renewals, dials.Load())
 	}
+	k.wantNumbered(t, topic, sent)
 }
 
 func (k securedKafka) testDenied(t *testing.T) {
@@ -361,4 +363,26 @@ func (k securedKafka) testDoctor(t *testing.T) {
 	if results[0].Offset != 0 || topics.Has("examine") {
 		t.Errorf("the first record is at %d, and the topics are %v", results[0].Offset, topics.Names())
 	}
+}
+
+func (k securedKafka) testSettingsFile(t *testing.T) {
+	const topic = "from-a-file"
+	k.createTopic(t, topic, 1, k.Brokers)
+	truststore, file := filepath.Join(t.TempDir(), "authority.pem"), filepath.Join(t.TempDir(), "client.properties")
+	must(t, os.WriteFile(truststore, k.authority.PEM(), 0o600))
+	must(t, os.WriteFile(file, fmt.Appendf(nil, `
+		bootstrap.servers=%s
+		security.protocol=SASL_SSL
+		ssl.truststore.type=PEM
+		ssl.truststore.location=%s
+		sasl.mechanism=SCRAM-SHA-512
+		sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="alice" password=%q;
+	`, k.Brokers[0].Listeners["LOGIN"], truststore, password), 0o600))
+	cfg := weir.DefaultConfig()
+	_, err := configfile.Load(&cfg, file)
+	must(t, err)
+	wantFinding(t, cfg, topic, doctor.OK, "accepted with SCRAM-SHA-512")
+	_, err = producerFor(t, cfg).ProduceSync(bounded(t), weir.Record{Topic: topic, Value: numberedValue(0)})
+	must(t, err)
+	k.wantNumbered(t, topic, 1)
 }

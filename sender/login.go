@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/internal/link"
 )
 
@@ -16,15 +17,22 @@ import (
 // writer logs in again before a request that might come too late, behind those in
 // flight, and holds the others back meanwhile. The reader stays the only one to
 // read, and passes the login's responses on.
+//
+// With acks 0 nothing limits the requests in flight, so a slow broker could read
+// some after the end, and they would be lost unnoticed. There the writer now and
+// then waits until the broker has caught up.
 type login struct {
-	renewAt   time.Time // zero if the session never ends
-	renewedAt time.Time
-	answers   chan kmsg.Response
+	renewAt    time.Time // zero if the session never ends
+	renewedAt  time.Time
+	unanswered int // requests with acks 0 since the last round trip
+	answers    chan kmsg.Response
 }
 
 const (
 	// queueingTime is how long a request may wait for a busy broker to read it.
 	queueingTime = 30 * time.Second
+	// maxUnanswered is about three times what may be in flight with other acks.
+	maxUnanswered = 16
 	// minRenewalInterval is Kafka's. It refuses a renewal that comes sooner.
 	minRenewalInterval = time.Second
 )
@@ -42,10 +50,31 @@ func (l *login) begin(s link.Session) {
 func (l *login) due() bool { return !l.renewAt.IsZero() && time.Until(l.renewAt) <= 0 }
 
 func partOfLogin(key int16) bool {
-	return key == kmsg.SASLHandshake.Int16() || key == kmsg.SASLAuthenticate.Int16()
+	return key == kmsg.SASLHandshake.Int16() || key == kmsg.SASLAuthenticate.Int16() || key == kmsg.ApiVersions.Int16()
 }
 
-// logInAgain needs the turn to write.
+// keepSession comes before each request that the writer writes.
+func (c *conn) keepSession(next *dispatch.Request) error {
+	l := &c.login
+	if l.renewAt.IsZero() {
+		return nil
+	}
+	if l.unanswered >= maxUnanswered {
+		if err := c.link.Ping(c.exchange); err != nil {
+			return err
+		}
+	}
+	if l.due() {
+		if err := c.logInAgain(); err != nil {
+			return err
+		}
+	}
+	if !next.ExpectsResponse() {
+		l.unanswered++
+	}
+	return nil
+}
+
 func (c *conn) logInAgain() error {
 	select {
 	case <-time.After(time.Until(c.login.renewedAt.Add(minRenewalInterval))):
@@ -59,6 +88,7 @@ func (c *conn) logInAgain() error {
 }
 
 func (c *conn) exchange(req kmsg.Request) (kmsg.Response, error) {
+	c.login.unanswered = 0
 	if _, err := c.socket.Write(c.encode(nil, req)); err != nil {
 		return nil, err
 	}

@@ -71,10 +71,8 @@ func (c *conn) write(out outgoing) error {
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx) // and compression may have been cut short
 	}
-	if c.login.due() {
-		if err := c.logInAgain(); err != nil {
-			return err
-		}
+	if err := c.keepSession(out.request); err != nil {
+		return err
 	}
 	produce, ok := out.request.Message.(*wire.ProduceRequest)
 	if !ok {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -22,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/weir/weir"
+	_ "github.com/weir/weir/configfile" // for a token endpoint
 	"github.com/weir/weir/fault"
 	"github.com/weir/weir/internal/testcerts"
 	"github.com/weir/weir/internal/testcluster"
@@ -110,7 +113,14 @@ func TestAFailedLoginIsNoMereTimeout(t *testing.T) {
 func TestEachMismatchOfTheLoginHasItsHint(t *testing.T) {
 	scramOnly := []guard{withLogin(0, "SCRAM-SHA-512", "SCRAM-SHA-256")}
 	playGuarded(t, "the client has none", scramOnly, func(g guarded) {
-		g.failLogin(nil, `expects a login on this port, with "SCRAM-SHA-256, SCRAM-SHA-512"`, "SASL_SSL or SASL_PLAINTEXT")
+		err := g.failLogin(nil, `expects a login on this port, with "SCRAM-SHA-256, SCRAM-SHA-512"`, "SASL_SSL or SASL_PLAINTEXT")
+		if strings.Contains(err.Error(), "Also:") {
+			g.Errorf("the connections before the probe are put down to something else: %v", err)
+		}
+	})
+	playGuarded(t, "behind a bootstrap address that is down", scramOnly, func(g guarded) {
+		cfg := g.loggingIn(plainLogin(), "bootstrap.servers=down.invalid,"+g.Addrs()[0])
+		g.hastily(cfg, weir.CauseAuth, g.Addrs()[0]+" does not offer")
 	})
 	playGuarded(t, "the broker has none", nil, func(g guarded) {
 		wantIs(g.T, g.failLogin(plainLogin(), "takes no login on this port", "PLAINTEXT or SSL"), kerr.IllegalSaslState)
@@ -173,6 +183,17 @@ func TestAMechanismsErrorIsKeptButNotItsWords(t *testing.T) {
 	playGuarded(t, "no password", []guard{withLogin(0, "PLAIN")}, func(g guarded) {
 		g.failLogin(plain.Auth{User: user}.AsMechanism(), "must be non-empty")
 	})
+	playGuarded(t, "weir's own source", []guard{withLogin(0, "OAUTHBEARER")}, func(g guarded) {
+		file := filepath.Join(g.TempDir(), "token")
+		if err := os.WriteFile(file, []byte(password), 0o600); err != nil {
+			g.Fatal(err)
+		}
+		cfg := g.config("security.protocol=SASL_PLAINTEXT", "sasl.mechanism=OAUTHBEARER", "delivery.timeout.ms=5000",
+			"sasl.oauthbearer.token.endpoint.url=file:"+filepath.ToSlash(file))
+		c := g.clientWith(cfg)
+		c.must(os.Remove(file))
+		wantText(g.T, c.send(to(0)).failure(), "sasl.oauthbearer.token.endpoint.url: cannot read")
+	})
 	playGuarded(t, "a token that never comes", []guard{withLogin(0, "OAUTHBEARER")}, func(g guarded) {
 		g.failLogin(oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 			<-ctx.Done()
@@ -202,18 +223,14 @@ func TestSessionsAreRenewedUnderPipelinedTraffic(t *testing.T) {
 	} {
 		playGuarded(t, fmt.Sprint(tc.lifetime, " ", tc.setting), []guard{withLogin(tc.lifetime, "PLAIN")}, func(g guarded) {
 			const records, pause = 700, 50 * time.Millisecond
-			if tc.setting == "acks=0" {
-				g.Inject(fault.Slow(pause - time.Millisecond))
-			} else {
-				g.Inject(fault.Slow(pause + 20*time.Millisecond))
-			}
-			g.clientWith(g.loggingIn(plainLogin(), tc.setting)).stream(records, pause, roundRobin(1, 0)).wantDeliveredWithin(2 * time.Second)
-			time.Sleep(time.Second)
+			g.Inject(fault.Slow(3 * pause))
+			g.clientWith(g.loggingIn(plainLogin(), tc.setting)).stream(records, pause, roundRobin(1, 0)).wantDeliveredWithin(3 * time.Second)
+			time.Sleep(time.Minute) // with acks 0, the broker is still at work
 			g.wantStored(records)
 			if logins := len(g.probe.Requests(kmsg.SASLHandshake)); logins < 2+3 || logins > 2+35 || g.dials.Load() != 2 {
 				g.Errorf("%d logins on %d connections, want a renewal for each lifetime, on 2", logins, g.dials.Load())
 			}
-			if !g.probe.Pipelined() && tc.setting != "acks=0" {
+			if !g.probe.Pipelined() && tc.setting != "acks=0" { // which the probe tells by the answers
 				g.Error("no request was pipelined")
 			}
 		})

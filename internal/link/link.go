@@ -41,6 +41,7 @@ type Link struct {
 	Versions *kmsg.ApiVersionsResponse
 
 	route       Route
+	greeting    kmsg.ApiVersionsRequest
 	certificate certificateRequest
 }
 
@@ -98,7 +99,8 @@ func (l *Link) Greet(ctx context.Context) error {
 
 func (l *Link) negotiate() error {
 	const highestVersion = 3
-	req := kmsg.NewPtrApiVersionsRequest()
+	req := &l.greeting
+	req.Default()
 	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = highestVersion, "weir", softwareVersion()
 	for {
 		resp, err := l.Exchange(req)
@@ -112,6 +114,13 @@ func (l *Link) negotiate() error {
 		}
 		req.Version = 0 // every broker has it, and it says all that a producer needs
 	}
+}
+
+// Ping is a round trip that gives the broker no work. It repeats the greeting, as
+// the broker takes the client's name from the latest one.
+func (l *Link) Ping(exchange Exchange) error {
+	_, err := exchange(&l.greeting)
+	return err
 }
 
 // Version returns the highest version of a request that both sides speak, or -1.

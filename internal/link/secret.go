@@ -71,8 +71,10 @@ type withheldError struct {
 func (e *withheldError) Error() string { return e.text }
 func (e *withheldError) Unwrap() error { return e.err }
 
-// emptyCredentials matches the fixed complaints of franz-go's mechanisms.
-var emptyCredentials = regexp.MustCompile(`^((PLAIN|SCRAM-SHA-256|SCRAM-SHA-512) user and pass|OAUTHBEARER token) must be non-empty$`)
+// knownToBeSafe matches the fixed complaints of franz-go's mechanisms, and those of
+// weir's own sources of tokens, which start with the property that chose them.
+var knownToBeSafe = regexp.MustCompile(`^((PLAIN|SCRAM-SHA-256|SCRAM-SHA-512) user and pass|OAUTHBEARER token) must be non-empty$` +
+	`|^sasl\.oauthbearer\.token\.endpoint\.url: `)
 
 func withhold(err error) error {
 	var (
@@ -85,7 +87,7 @@ func withhold(err error) error {
 	switch {
 	case errors.As(err, &loggable):
 		return &withheldError{slog.AnyValue(loggable).Resolve().String(), err}
-	case emptyCredentials.MatchString(err.Error()):
+	case knownToBeSafe.MatchString(err.Error()):
 		return err
 	case errors.As(err, &network):
 		safe = network
