@@ -68,17 +68,18 @@ func examine(cmd *cobra.Command, flags *doctorFlags) error {
 func (f *doctorFlags) validJob(cmd *cobra.Command) (doctor.Job, error) {
 	job := f.job
 	job.Config = weir.DefaultConfig()
-	if err := f.settings.apply(&job.Config); err != nil {
-		return job, err
-	}
 	if len(f.brokers) > 0 {
 		if err := job.Config.Set("bootstrap.servers", strings.Join(f.brokers, ",")); err != nil {
 			return job, flagError("-b", err)
 		}
 	}
+	if err := f.settings.apply(&job.Config); err != nil {
+		return job, err
+	}
+	job.Notices = f.settings.notices(&job.Config)
 	switch {
 	case len(job.Config.Brokers) == 0:
-		return job, errors.New("nothing to check: give -b HOST:PORT, or settings with bootstrap.servers")
+		return job, errors.New("nothing to check: give -b HOST:PORT, or a file with bootstrap.servers")
 	case job.Topic == "" && cmd.Flags().Changed("topic"):
 		return job, errors.New("-t needs the name of a topic")
 	}
@@ -88,23 +89,36 @@ func (f *doctorFlags) validJob(cmd *cobra.Command) (doctor.Job, error) {
 // writeFindings puts the findings under a heading for each subject.
 func writeFindings(out io.Writer, report doctor.Report) error {
 	var text strings.Builder
-	subject := ""
+	var subjects []string
+	bySubject := map[string][]doctor.Finding{}
 	for _, f := range report.Findings {
-		if f.Subject != subject {
-			subject = f.Subject
-			fmt.Fprintf(&text, "%s\n", printable(subject))
+		if bySubject[f.Subject] == nil {
+			subjects = append(subjects, f.Subject)
 		}
-		status := string(f.Status)
-		if f.Status == doctor.Fault {
-			status = strings.ToUpper(status)
+		bySubject[f.Subject] = append(bySubject[f.Subject], f)
+	}
+	for _, subject := range subjects {
+		if subject != "" {
+			fmt.Fprintln(&text, printable(subject))
 		}
-		const row = "  %-8s %-12s %s\n"
-		fmt.Fprintf(&text, row, status, f.Check, printable(f.Message))
-		if f.Advice != "" {
-			fmt.Fprintf(&text, row, "", "", "-> "+printable(f.Advice))
+		for _, f := range bySubject[subject] {
+			text.WriteString(findingRows(f))
 		}
 	}
 	fmt.Fprintf(&text, "%s, %s\n", count(int64(report.Faults), "fault", "faults"), count(int64(report.Warnings), "warning", "warnings"))
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+func findingRows(f doctor.Finding) string {
+	const row = "  %-8s %-12s %s\n"
+	status := string(f.Status)
+	if f.Status == doctor.Fault {
+		status = strings.ToUpper(status)
+	}
+	rows := fmt.Sprintf(row, status, f.Check, printable(f.Message))
+	if f.Advice != "" {
+		rows += fmt.Sprintf(row, "", "", "-> "+printable(f.Advice))
+	}
+	return rows
 }

@@ -66,6 +66,7 @@ type broker struct {
 
 // A fault is how a connection failed.
 type fault struct {
+	address    string
 	err        error
 	state      connState // how far it had come
 	timedOut   bool
@@ -147,8 +148,7 @@ func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 func (d *Dispatcher) connFailed(b *broker, f fault) {
 	d.count(b, func(t *monitor.Traffic) { t.ConnectionFailures++ })
 	b.failures++
-	b.lastFault = f
-	d.noteWait(b)
+	d.noteFault(b, f)
 	d.txn.coordinatorFailed(b, f.err)
 	if powerOfTwo := b.failures&(b.failures-1) == 0; powerOfTwo {
 		d.report(Trouble{What: "A connection failed", Address: b.address, Err: f.err})

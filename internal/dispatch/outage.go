@@ -22,10 +22,11 @@ func (d *Dispatcher) wait(b *broker) spell {
 	switch nonsense := errors.Is(f.err, wire.ErrBadResponse); {
 	case f.err == nil:
 		s.kind = connecting
-	case s.denial != nil && s.denial.Cause == accumulator.CauseTLS:
-		s.kind, s.err = tlsDenied, s.denial.Err
 	case s.denial != nil:
-		s.kind, s.err = loginDenied, s.denial.Err
+		s.kind, s.address, s.err = loginDenied, f.address, s.denial.Err
+		if s.denial.Cause == accumulator.CauseTLS {
+			s.kind = tlsDenied
+		}
 	case nonsense && f.state == ready:
 		s.kind = garbled
 	case nonsense:
@@ -64,6 +65,23 @@ func (b *broker) lastResponseTime() time.Duration {
 func (d *Dispatcher) noteWait(b *broker) {
 	d.remember(&b.history, d.wait(b))
 	b.owesSince = d.now
+}
+
+// noteFault is for when b's connection has failed.
+func (d *Dispatcher) noteFault(b *broker, f fault) {
+	// A bootstrap address that is down must not hide another that is up, and denies.
+	if f.address = b.address; DenialIn(b.lastFault.err) == nil || DenialIn(f.err) != nil || f.address == b.lastFault.address {
+		b.lastFault = f
+	}
+	// A probe explains, after the fact, a connection that ended without a word.
+	if s := d.wait(b); s.denial != nil {
+		for i := range b.history {
+			if earlier := &b.history[i]; earlier.denial == nil && errors.Is(earlier.err, s.err) {
+				earlier.obstacle, earlier.denial = s.obstacle, s.denial
+			}
+		}
+	}
+	d.noteWait(b)
 }
 
 // noteReached is for when b has shaken hands, before its connection counts as ready.

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ const DefaultTimeout = 3 * time.Second
 // A Job is what to check.
 type Job struct {
 	Config  weir.Config
+	Notices []string      // warnings that came of reading the settings
 	Topic   string        // or empty
 	Timeout time.Duration // of each step
 	// LookUp resolves a host's name. If it is nil, the system does.
@@ -83,10 +85,10 @@ func (e *exam) checkSettings() (valid bool) {
 	var n notes
 	_, sending, err := e.Config.Parts()
 	if err != nil {
-		n.addSentence(Fault, strings.TrimPrefix(err.Error(), "weir: "))
+		n.add(Fault, CheckSettings, strings.TrimPrefix(err.Error(), "weir: "), "Correct that first: no producer starts with these settings.")
 	} else {
-		for _, warning := range e.Config.Warnings() {
-			n.addSentence(Warning, warning)
+		for _, warning := range slices.Concat(e.Notices, e.Config.Warnings()) {
+			n.warnOfSetting(warning)
 		}
 	}
 	if len(n.findings) == 0 {
@@ -97,13 +99,11 @@ func (e *exam) checkSettings() (valid bool) {
 	return err == nil
 }
 
-// addSentence splits what a Config says of itself, which is "trouble: remedy".
-func (n *notes) addSentence(status Status, sentence string) {
-	trouble, remedy, found := strings.Cut(sentence, ": ")
-	if !found || remedy == "" {
-		remedy = "change one of these settings"
-	}
-	n.add(status, CheckSettings, trouble, strings.ToUpper(remedy[:1])+remedy[1:]+".")
+// warnOfSetting splits a warning of the form "trouble: remedy".
+func (n *notes) warnOfSetting(warning string) {
+	trouble, remedy, _ := strings.Cut(warning, ": ")
+	remedy = cmp.Or(remedy, "change or remove that setting")
+	n.add(Warning, CheckSettings, trouble, strings.ToUpper(remedy[:1])+remedy[1:]+".")
 }
 
 func (e *exam) checkBootstrap(ctx context.Context) (anyWorks bool) {

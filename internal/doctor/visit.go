@@ -232,13 +232,12 @@ func (v *visit) cluster() string {
 func (v *visit) timeRoundTrips(ctx context.Context) {
 	var times [3]time.Duration
 	for i := range times {
-		start := time.Now()
-		if _, err := ask[*kmsg.ApiVersionsResponse](ctx, v, new(kmsg.ApiVersionsRequest), 0); err != nil {
+		var err error
+		if times[i], err = v.step(ctx, func(context.Context) error { return v.link.Ping(v.link.Exchange) }); err != nil {
 			v.metadata = nil
 			v.fail(ctx, err)
 			return
 		}
-		times[i] = time.Since(start)
 	}
 	slices.Sort(times[:])
 	v.roundTrip = times[len(times)/2]
