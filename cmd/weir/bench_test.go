@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+
 	"github.com/weir/weir"
 	"github.com/weir/weir/bench"
 	"github.com/weir/weir/internal/benchreport"
@@ -102,6 +104,27 @@ func TestBenchEmbedded(t *testing.T) {
 	}
 }
 
+func TestBenchOnACluster(t *testing.T) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "scratch"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	report := runBench("", "--json --linger 1ms --duration 50ms --workload steady --rate 1000 -t scratch -b", cluster.ListenAddrs()[0]).benchReport(t)
+	if report.Place != bench.PlaceCluster || report.Workload.Partitions != 3 || report.Results[0].Delivered != 50 {
+		t.Errorf("%s, %d partitions: %+v", report.Place, report.Workload.Partitions, report.Results[0].Measurement)
+	}
+}
+
+func TestBenchTriesABudgetForTheGoal(t *testing.T) {
+	for _, args := range []string{"", "--strategy adaptive,budget"} {
+		results := runBench("", "--json --duration 50ms --p99 20ms "+args).benchReport(t).Results
+		if got := results[len(results)-1].Settings.Strategy; got != "budget:20ms" {
+			t.Errorf("%q: the last strategy is %s", args, got)
+		}
+	}
+}
+
 func TestBenchMisuse(t *testing.T) {
 	trace := tempFile(t, "time,key,size\n0,a,1\nsoon,b,2\n")
 	for args, want := range map[string]string{
@@ -114,6 +137,8 @@ func TestBenchMisuse(t *testing.T) {
 		"--batch-size 1MB,":                  "the units are",
 		"-z rar":                             "unknown codec",
 		"--strategy psychic":                 "unknown strategy",
+		"--strategy budget":                  "as in budget:20ms",
+		"--strategy eager --linger 0":        "add fixed",
 		"--workload spiky":                   "use one of poisson",
 		"--link moon":                        "use one of same-zone",
 		"--link rtt=5ms":                     "round-trip",

@@ -102,7 +102,8 @@ func roundNumbers(from, to float64, digits ...float64) (numbers []float64) {
 // lettering has the metrics of the fonts that the style sheet asks for.
 var lettering = text.Style{Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: 12}, Handler: plot.DefaultTextHandler}
 
-func newChart(title string, width, height vg.Length, x, y axis) *chart {
+func newChart(title string, height vg.Length, x, y axis) *chart {
+	const width, margin = 1160, 64 // the same in every chart, so that their times line up
 	c := &chart{Title: title, Unit: y.label, Width: width, Height: height, plot: plot.New()}
 	c.plot.BackgroundColor = nil
 	x.applyTo(&c.plot.X)
@@ -111,6 +112,7 @@ func newChart(title string, width, height vg.Length, x, y axis) *chart {
 	c.plot.Add(plotter.NewGrid())
 	c.draw("axes", "", func(canvas draw.Canvas) {
 		canvas.Rectangle = vg.Rectangle{Min: vg.Point{X: 8, Y: 2}, Max: vg.Point{X: width - 8, Y: height - 4}}
+		canvas.Min.X += max(margin-c.plot.DataCanvas(canvas).Min.X, 0)
 		c.plot.Draw(canvas)
 		c.area = c.plot.DataCanvas(canvas).Rectangle
 	})

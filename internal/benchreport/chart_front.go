@@ -25,7 +25,7 @@ func (v *View) frontChart(all []series) *chart {
 	if v.advice != nil {
 		latencies = append(latencies, inMillis(v.advice.P99))
 	}
-	c := newChart("Latency against requests", 1160, 440,
+	c := newChart("Latency against requests", 440,
 		logAxis("requests per 1,000 records", exact, costs), logAxis("p99 in ms", exact, latencies))
 
 	labels := labeller{area: c.area}

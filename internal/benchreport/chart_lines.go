@@ -28,7 +28,7 @@ func distributionChart(all []series) *chart {
 		}
 		return curve
 	})
-	c := newChart("Latency distribution", 1160, 340, x, logAxis("ms", exact, heights(curves)))
+	c := newChart("Latency distribution", 320, x, logAxis("ms", exact, heights(curves)))
 	c.lines(all, curves)
 	return c
 }
@@ -42,14 +42,18 @@ type gauge struct {
 }
 
 var gauges = []gauge{
-	{"Batch size", "mean, before compression", logAxis, func(bytes float64) string { return exactSize(int(bytes)) },
-		func(s bench.Sample, _ float64) (float64, bool) { return s.BatchSize(), s.Batches > 0 }},
-	{"Backlog", "records without a result", logAxis, exact,
-		func(s bench.Sample, _ float64) (float64, bool) { return float64(s.Backlog), true }},
-	{"Load", "records offered per second", linearAxis, exact,
-		func(s bench.Sample, seconds float64) (float64, bool) { return float64(s.Offered) / seconds, true }},
-	{"Requests", "per second", logAxis, exact,
-		func(s bench.Sample, seconds float64) (float64, bool) { return float64(s.Requests) / seconds, true }},
+	{
+		title: "Load", unit: "records offered per second", axis: linearAxis, format: exact,
+		read: func(s bench.Sample, seconds float64) (float64, bool) { return float64(s.Offered) / seconds, true },
+	},
+	{
+		title: "Batch size", unit: "mean, before compression", axis: logAxis, format: func(bytes float64) string { return exactSize(int(bytes)) },
+		read: func(s bench.Sample, _ float64) (float64, bool) { return s.BatchSize(), s.Batches > 0 },
+	},
+	{
+		title: "Backlog", unit: "records without a result; the bottom edge is none", axis: logAxis, format: exact,
+		read: func(s bench.Sample, _ float64) (float64, bool) { return float64(s.Backlog), true },
+	},
 }
 
 func (g gauge) chart(all []series) *chart {
@@ -64,7 +68,7 @@ func (g gauge) chart(all []series) *chart {
 		}
 		return curve
 	})
-	c := newChart(g.title, 570, 280, x, g.axis(g.unit, g.format, heights(curves)))
+	c := newChart(g.title, 230, x, g.axis(g.unit, g.format, heights(curves)))
 	c.lines(all, curves)
 	return c
 }

@@ -22,11 +22,10 @@ type page struct {
 	Columns       []column
 	Rows          []pageRow
 
-	Lines        []series
-	Unchosen     int // of them
-	Unlined      int // rows that the charts of lines have no room for
-	Distribution *chart
-	Timelines    []*chart
+	Lines    []series
+	Unchosen int // of them
+	Unlined  int // rows that the charts of lines have no room for
+	Charts   []*chart
 }
 
 type pageRow struct {
@@ -56,10 +55,10 @@ func (v *View) WriteHTML(out io.Writer) error {
 	if len(all) > 0 {
 		p.Front = v.frontChart(all)
 		p.Lines = inTableOrder(all[:min(len(all), mostLines)])
-		p.Unlined, p.Distribution = len(all)-len(p.Lines), distributionChart(p.Lines)
+		p.Unlined, p.Charts = len(all)-len(p.Lines), []*chart{distributionChart(p.Lines)}
 		p.Unchosen = len(slices.DeleteFunc(slices.Clone(p.Lines), func(s series) bool { return s.Chosen }))
 		for _, g := range gauges {
-			p.Timelines = append(p.Timelines, g.chart(p.Lines))
+			p.Charts = append(p.Charts, g.chart(p.Lines))
 		}
 	}
 	w := bufio.NewWriter(out)

@@ -31,7 +31,7 @@ func checkedPage(t *testing.T, report *bench.Report) string {
 func TestPage(t *testing.T) {
 	page := checkedPage(t, sample())
 	wantAll(t, page, "in the simulator", "Latency against requests", "Latency distribution", "Batch size", "Backlog", "goal: 20 ms", "linger.ms=5\n")
-	for part, want := range map[string]int{"<svg": 6, `class="mark `: 4, `class="line series `: 5 * 4, " checked>": 4, `title="on the Pareto front"`: 3} {
+	for part, want := range map[string]int{"<svg": 5, `class="mark `: 4, `class="line series `: 4 * 4, " checked>": 4, `title="on the Pareto front"`: 3} {
 		if got := strings.Count(page, part); got != want {
 			t.Errorf("%d of %s, want %d", got, part, want)
 		}
@@ -65,7 +65,7 @@ func TestOddReportsAreShown(t *testing.T) {
 }
 
 func TestPointsLieOnTheirAxes(t *testing.T) {
-	c := newChart("", 400, 300, axis{to: 10, format: exact}, axis{logarithmic: true, from: 1, to: 100, format: exact})
+	c := newChart("", 300, axis{to: 10, format: exact}, axis{logarithmic: true, from: 1, to: 100, format: exact})
 	x, y := c.area.Min.X+c.area.Size().X/4, c.area.Min.Y+c.area.Size().Y/2
 	if p := c.at(plotter.XY{X: 2.5, Y: 10}); math.Hypot(float64(p.X-x), float64(p.Y-y)) > 0.01 {
 		t.Errorf("at %v, want %v, %v", p, x, y)

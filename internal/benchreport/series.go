@@ -36,7 +36,7 @@ func (v *View) series() (all []series) {
 	return all
 }
 
-// ranked starts with the recommended row, the best of each strategy, and some from along the front.
+// ranked starts with the recommended row, one of each strategy, and some from along the front.
 func (v *View) ranked() (rows []*row) {
 	delivered := v.byCost(func(r *row) bool { return r.Delivered > 0 })
 	front := v.byCost(func(r *row) bool { return r.onFront })
