@@ -179,6 +179,9 @@ func (c *cells) size(cell string) (int, error) {
 	if cell == "" {
 		return 0, errors.New("the size is missing")
 	}
+	if n, err := strconv.Atoi(cell); err == nil && 0 <= n && n <= maxValueSize {
+		return n, nil // as nearly all are, of millions
+	}
 	s := spacing.Replace(cell)
 	if grouped.MatchString(s) {
 		if c.semicolons || c.mark == ',' || strings.Contains(s, ".") {

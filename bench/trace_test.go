@@ -135,6 +135,8 @@ func TestTraceMistakes(t *testing.T) {
 		"[\n  {\"time\":0,\"size\":1}]":          "one JSON array",
 		`{"time":0,"size":1}` + "\n\n{\"time\":": "t:3: each line must be one JSON object",
 		"// orders\n" + `{"time":0,"size":1}`:    "t:1: each line must be one JSON object",
+		`{"time":0,"size":1}` + "\n{}":           "t:2: no field is named time",
+		`{"time":0,"size":1}` + "\nnull":         "t:2: no field is named time",
 		`{"time":0,"len":1}`:                     "t:1: no field is named size",
 		`{"time":null,"size":1}`:                 "t:1: the time is missing",
 	} {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"gonum.org/v1/plot/plotter"
 
@@ -40,8 +39,8 @@ func TestPage(t *testing.T) {
 
 func TestPageOfManySettings(t *testing.T) {
 	report := sample()
-	for i := range time.Duration(300) {
-		report.Results = append(report.Results, result(fixed, i*ms, (100+i)*ms, 500))
+	for linger := ms; linger <= 300*ms; linger += ms {
+		report.Results = append(report.Results, result(fixed, linger, 100*ms+linger, 500))
 	}
 	page := checkedPage(t, report)
 	for part, want := range map[string]int{`class="mark `: 304, `type="checkbox"`: mostLines, " checked>": fewChosen, " checked> mine<": 1} {
