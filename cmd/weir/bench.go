@@ -68,6 +68,10 @@ func benchmark(cmd *cobra.Command, flags *benchFlags) error {
 	for _, notice := range flags.settings.notices(plan.Config) {
 		console.notify(notice)
 	}
+	if plan.Config.TransactionalID != "" { // on a real cluster it would also fence its owner
+		console.notify("a benchmark runs no transactions, so transactional.id is set aside")
+		plan.Config.TransactionalID = ""
+	}
 	report, err := measure(cmd.Context(), plan, flags.fit, console)
 	if report == nil || len(report.Results) == 0 {
 		return err

@@ -57,7 +57,7 @@ func TestBenchFlagsReachThePlan(t *testing.T) {
 
 // The brokers in a team's settings must not turn a simulation into a run on their cluster.
 func TestBenchComparesWithTheUsersSettings(t *testing.T) {
-	settings := tempFile(t, "bootstrap.servers=127.0.0.1:1\nlinger.ms=7\n")
+	settings := tempFile(t, "bootstrap.servers=127.0.0.1:1\nlinger.ms=7\ntransactional.id=orders\n")
 	report := runBench("", "--json --duration 50ms -X batch.size=5000 -F", settings).benchReport(t)
 	if want := (bench.Settings{Strategy: "fixed", Linger: 7 * time.Millisecond, BatchSize: 5000}); report.Place != bench.PlaceSimulator || report.Results[4].Settings != want {
 		t.Errorf("%s: %+v", report.Place, report.Results[4].Settings)
