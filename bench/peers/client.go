@@ -22,6 +22,8 @@ type client struct {
 	note   string // what a reader of its figures must know
 	open   func(*trial) (producer, error)
 
+	// onRequest says that it runs only when named.
+	onRequest bool
 	// unbounded says that send never blocks, so the trial holds it to its window.
 	unbounded bool
 	// serial says that only one goroutine may send.
@@ -33,6 +35,7 @@ type client struct {
 func clients() []client {
 	all := []client{
 		{name: report.Weir, open: openWeir},
+		{name: report.Monitored, note: monitoredNote, open: openMonitored, onRequest: true},
 		{name: "franz-go", module: "github.com/twmb/franz-go", open: openFranz},
 		{name: "sarama", module: "github.com/IBM/sarama", open: openSarama, unbounded: true},
 		{name: "kafka-go", module: "github.com/segmentio/kafka-go", note: "kafka-go is not idempotent.", open: openKafkaGo, unbounded: true},

@@ -31,6 +31,10 @@ func openWeir(t *trial) (producer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newWeirProducer(t, cfg)
+}
+
+func newWeirProducer(t *trial, cfg weir.Config) (*weirProducer, error) {
 	p, err := weir.New(cfg)
 	return &weirProducer{p, t.corpus, func(r weir.Result) { t.tally.done(int(r.Tag), r.Err) }}, err
 }

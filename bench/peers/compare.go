@@ -46,7 +46,7 @@ func (c *comparison) compare(ctx context.Context, w workload, progress io.Writer
 			} else {
 				client.Trials = append(client.Trials, trial)
 			}
-			_, _ = fmt.Fprintf(progress, "%-16s %d/%d  %-10s %s\n", w.Name, round+1, c.rounds, client.Name, outcome)
+			_, _ = fmt.Fprintf(progress, "%-16s %d/%d  %-14s %s\n", w.Name, round+1, c.rounds, client.Name, outcome)
 		}
 	}
 	result.Summarize()

@@ -29,7 +29,7 @@ func parseFlags(args []string, usage io.Writer) (*options, error) {
 	fs := flag.NewFlagSet("peers", flag.ContinueOnError)
 	fs.SetOutput(usage)
 	fs.Func("workloads", "`names` of the workloads to run, with commas (default: those that -list does not mark)", commaList(&workloadNames))
-	fs.Func("clients", "`names` of the clients to run, with commas (default: all that are built in, and java with -classpath)", commaList(&clientNames))
+	fs.Func("clients", "`names` of the clients to run, with commas (default: those that -list does not mark, but java only with -classpath)", commaList(&clientNames))
 	fs.BoolVar(&o.list, "list", false, "list the workloads and clients")
 	fs.IntVar(&o.rounds, "rounds", 5, "trials of each client at each workload")
 	fs.DurationVar(&t.Duration, "duration", time.Second, "how long a trial sends while it is measured")
@@ -94,7 +94,7 @@ func (o *options) chooseWorkloads(names []string) (err error) {
 func (o *options) chooseClients(names []string) (err error) {
 	noJava := func(c client) bool { return c.name == javaName && o.classPath == "" }
 	if names == nil {
-		o.clients = slices.DeleteFunc(clients(), noJava)
+		o.clients = slices.DeleteFunc(clients(), func(c client) bool { return c.onRequest || noJava(c) })
 		return nil
 	}
 	if slices.Contains(names, "confluent") && cgoClients == nil {

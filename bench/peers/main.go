@@ -138,6 +138,9 @@ func listing() string {
 	}
 	b.WriteString("Clients:\n")
 	for _, c := range clients() {
+		if c.onRequest {
+			c.name += " *"
+		}
 		fmt.Fprintf(&b, "  %s\n", c.name)
 	}
 	return b.String()

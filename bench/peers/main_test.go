@@ -38,8 +38,8 @@ func TestEveryClientDoesTheSameWorkInEveryMode(t *testing.T) {
 		t.Fatalf("%d workloads in the report, want 9", len(r.Workloads))
 	}
 	for _, w := range r.Workloads {
-		if want := len(clients()) - 1; len(w.Clients) != want {
-			t.Fatalf("%s: %d clients, want all %d but java", w.Name, len(w.Clients), want)
+		if want := len(clients()) - 2; len(w.Clients) != want {
+			t.Fatalf("%s: %d clients, want all %d but java and weir-monitored", w.Name, len(w.Clients), want)
 		}
 		floor := w.Client(report.Floor).Trials[0]
 		for _, c := range w.Clients {
@@ -62,6 +62,13 @@ func TestAFailedTrialIsReportedAndTheOthersGoOn(t *testing.T) {
 	}
 	if len(w.Client("franz-go").Trials) != 1 {
 		t.Error("franz-go did not run")
+	}
+}
+
+func TestMonitoredWeirIsComparedWithWeirAndIsNoPeer(t *testing.T) {
+	r, printed := compareBriefly(t, 0, "-workloads", "small", "-clients", "weir,weir-monitored", "-duration", "150ms")
+	if peer := r.Workloads[0].BestPeer; peer != "" || !strings.Contains(printed, "weir-monitored against weir") {
+		t.Errorf("the best peer is %q in:\n%s", peer, printed)
 	}
 }
 

@@ -80,6 +80,9 @@ func (w *Workload) writeTable(b *strings.Builder) {
 		row(b, c.Name, c.Ratio.String(), speed, nanos(c.median(func(t Trial) float64 { return t.CPUNanos })), c.CPURatio.String(),
 			allocs, peak, fmt.Sprintf("%.1f", c.median(func(t Trial) float64 { return t.WireBytes })))
 	}
+	if weir, c := w.Client(Weir), w.Client(Monitored); weir != nil && c != nil && weir.measured() && c.measured() {
+		fmt.Fprintf(b, "\n%s against %s: speed ratio %v, CPU ratio %v.\n", Monitored, Weir, c.against(weir, w.cost), c.against(weir, cpu))
+	}
 	for _, c := range w.Clients {
 		if c.Error != "" {
 			fmt.Fprintf(b, "\n%s failed: %s\n", c.Name, plain(c.Error))

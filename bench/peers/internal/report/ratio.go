@@ -4,33 +4,38 @@ import "slices"
 
 // Summarize finds the best peers, and each client's ratios to them.
 func (w *Workload) Summarize() {
-	cost := func(t Trial) float64 { return 1 / t.PerSecond }
-	if w.Latency {
-		cost = func(t Trial) float64 { return t.MedianNanos }
-	}
-	cpu := func(t Trial) float64 { return t.CPUNanos }
-	fastest, leanest := w.cheapestPeer(cost), w.cheapestPeer(cpu)
+	fastest, leanest := w.cheapestPeer(w.cost), w.cheapestPeer(cpu)
 	if fastest == nil {
 		return
 	}
 	w.BestPeer, w.BestCPUPeer = fastest.Name, leanest.Name
 	for i := range w.Clients {
 		if c := &w.Clients[i]; c.measured() {
-			c.Ratio, c.CPURatio = c.against(fastest, cost), c.against(leanest, cpu)
+			c.Ratio, c.CPURatio = c.against(fastest, w.cost), c.against(leanest, cpu)
 		}
 	}
 }
 
+func (w *Workload) cost(t Trial) float64 {
+	if w.Latency {
+		return t.MedianNanos
+	}
+	return 1 / t.PerSecond
+}
+
+func cpu(t Trial) float64 { return t.CPUNanos }
+
 func (w *Workload) cheapestPeer(cost func(Trial) float64) (best *Client) {
 	for i := range w.Clients {
 		c := &w.Clients[i]
-		if c.Name != Weir && c.Name != Floor && c.measured() && (best == nil || c.median(cost) < best.median(cost)) {
+		if c.isPeer() && c.measured() && (best == nil || c.median(cost) < best.median(cost)) {
 			best = c
 		}
 	}
 	return best
 }
 
+func (c *Client) isPeer() bool   { return c.Name != Weir && c.Name != Monitored && c.Name != Floor }
 func (c *Client) measured() bool { return c.Error == "" && len(c.Trials) > 0 }
 
 // against compares round by round, which cancels a drift in the machine's speed.

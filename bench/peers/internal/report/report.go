@@ -12,10 +12,11 @@ import (
 // Format is the version of the JSON. It rises when a field changes its meaning or goes.
 const Format = 1
 
-// The two clients that are not peers.
+// The clients that are not peers.
 const (
-	Weir  = "weir"
-	Floor = "floor"
+	Weir      = "weir"
+	Monitored = "weir-monitored"
+	Floor     = "floor"
 )
 
 // A Report is one run of the comparison.

@@ -22,6 +22,7 @@ func workload(latency bool) report.Workload {
 	broken.Error = "lost `one`\x1b[2J"
 	w := report.Workload{Name: "w", Latency: latency, Clients: []report.Client{
 		client(report.Weir, 100, 512, 256, 2048),
+		client(report.Monitored, 125, 256, 192, 2048),
 		client("high", 800, 128, 256, 1024),
 		client("low", 400, 64, 512, 128),
 		client(report.Floor, 1, 4096, 4096, 4096),
@@ -62,7 +63,8 @@ func TestAReportSurvivesItsFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	text := loaded.Markdown()
-	for _, want := range []string{"| w | 0.512 k/s | high, 0.256 k/s | 2.00 (1.00–4.00) | low | 4.00 |", "| broken | no result |", `lost 'one'\x1b[2J`} {
+	for _, want := range []string{"| w | 0.512 k/s | high, 0.256 k/s | 2.00 (1.00–4.00) | low | 4.00 |", "| broken | no result |", `lost 'one'\x1b[2J`,
+		"weir-monitored against weir: speed ratio 0.75 (0.50–1.00), CPU ratio 0.80."} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
