@@ -50,6 +50,11 @@ func producerMetrics() []metric[monitor.Stats] {
 		counter("weir_blocked_time_seconds_total", "Time that callers spent waiting for memory, counted as each wait ends.",
 			func(s *stats) float64 { return s.BlockedTime.Seconds() }),
 
+		counter("weir_committed_transactions_total", "Transactions that were committed.",
+			func(s *stats) float64 { return float64(s.Commits) }),
+		counter("weir_aborted_transactions_total", "Transactions that were aborted.",
+			func(s *stats) float64 { return float64(s.Aborts) }),
+
 		gauge("weir_metadata_age_seconds", "Time since the cluster last gave metadata; 0 if it never has.",
 			func(s *stats) float64 { return s.MetadataAge.Seconds() }),
 		counter("weir_dropped_events_total", "Events that hooks missed by falling behind.",

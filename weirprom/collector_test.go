@@ -97,7 +97,7 @@ func TestEachCountHasItsOwnMetric(t *testing.T) {
 		"Retries": "retried_batches_total", "RetriedRecords": "retried_records_total", "Splits": "split_batches_total",
 		"BufferMemory": "buffer_memory_bytes", "BufferedBytes": "buffered_bytes", "Waiters": "waiters", "BlockedTime": "blocked_time_seconds_total",
 		"TimeLeft": "time_left_seconds", "DeliveryTimeout": "delivery_timeout_seconds", "MetadataAge": "metadata_age_seconds",
-		"DroppedEvents": "dropped_events_total",
+		"Commits": "committed_transactions_total", "Aborts": "aborted_transactions_total", "DroppedEvents": "dropped_events_total",
 	}
 	sums := map[string]bool{"Failed": true, "Expired": true, "Batches": true} // of the series by cause or reason
 
