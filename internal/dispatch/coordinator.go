@@ -24,6 +24,7 @@ type coordination struct {
 	// yet arrive and pass for part of the next transaction, unless that has a new epoch.
 	stray      bool
 	endInDoubt bool // an attempt to end the transaction may have succeeded
+	mayRenew   bool // the coordinator has just shown that this producer is not fenced
 
 	asking   bool
 	asked    question
@@ -53,6 +54,7 @@ type question struct {
 	to      *coordinator
 	members int           // for AddPartitionsToTxn: how many will then have joined
 	offsets *offsetCommit // for AddOffsetsToTxn and TxnOffsetCommit
+	check   bool          // for EndTxn: it is sent between transactions, to test the epoch
 }
 
 func (d *Dispatcher) needsEpoch() bool { return !d.identity.known() || d.identity.spent || d.txn.stray }
@@ -61,8 +63,13 @@ func (d *Dispatcher) nextQuestion() (q question, ok bool) {
 	t := d.txn
 	q.to = &t.coordinator
 	switch live := t.state == open || t.state == flushing; {
-	case t.state == between && t.call != nil && d.needsEpoch():
+	case t.state == between && (t.mayRenew || t.call != nil && !d.identity.known()):
 		q.key = kmsg.InitProducerID
+	case t.state == between && t.call != nil && d.needsEpoch():
+		// InitProducerId aborts whatever is open under the ID before it looks at the
+		// epoch, so a fenced producer would take its successor down with it. An abort
+		// looks first. It also clears away a transaction that a stray request has opened.
+		q.key, q.check = kmsg.EndTxn, true
 	case live && t.joined < len(t.members):
 		q.key, q.members = kmsg.AddPartitionsToTxn, len(t.members)
 	case live && len(t.offsets) > 0 && !t.offsets[0].announced:
@@ -108,7 +115,7 @@ func (d *Dispatcher) coordinate() time.Duration {
 	r := d.newRequest()
 	r.Message, t.asking, t.asked = message, true, q
 	d.send(b, r)
-	return t.deadline
+	return Never
 }
 
 // coordinatorFailed is for each connection that fails. Its broker may have handed over.
@@ -142,15 +149,15 @@ func (t *transaction) unansweredQuestion() {
 // coordinated applies the answer to the question, unless it is nonsense.
 func (d *Dispatcher) coordinated(resp kmsg.Response) error {
 	t := d.txn
-	code, message, err := t.verdictIn(resp)
+	refusal, err := t.verdictIn(resp)
 	if err != nil {
 		return err
 	}
 	if t.asking = false; t.state == dead {
 		return nil
 	}
-	if code != 0 {
-		d.refused(brokerError(code, message))
+	if refusal != nil {
+		d.refused(refusal)
 		return nil
 	}
 	if t.asked.key != kmsg.FindCoordinator {
@@ -181,6 +188,9 @@ func (d *Dispatcher) refused(err error) {
 	case key != kmsg.TxnOffsetCommit && (code == kerr.ProducerFenced || code == kerr.InvalidProducerEpoch):
 		d.die(fmt.Sprintf("another producer has taken transactional.id %q, or the coordinator timed the transaction out", d.cfg.TransactionalID),
 			fmt.Errorf("%w: %w", txn.ErrFenced, err))
+	case key == kmsg.EndTxn && t.asked.check && (code == kerr.InvalidTxnState || code == kerr.InvalidProducerIDMapping):
+		// There was nothing to abort, or the ID has expired. A successor with another producer ID comes to no harm.
+		t.mayRenew, t.failures, t.lastErr = true, 0, nil
 	case t.state == aborting && (t.asked.members > 0 || t.asked.offsets != nil):
 		// It was asked before the abort, and no longer matters.
 	case key == kmsg.EndTxn && t.state == aborting && code == kerr.InvalidTxnState:
@@ -211,6 +221,8 @@ func adviceForTransactions(code *kerr.Error) string {
 		return " (lower transaction.timeout.ms to the broker's transaction.max.timeout.ms)"
 	case kerr.InvalidProducerIDMapping:
 		return " (it has forgotten this producer, as it does after transactional.id.expiration.ms)"
+	case kerr.TopicAuthorizationFailed:
+		return " (allow this client to write to the topics of its records, and to read those of its offsets)"
 	case kerr.GroupAuthorizationFailed:
 		return " (allow this client to read the group)"
 	case kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.FencedInstanceID, kerr.StaleMemberEpoch, kerr.RebalanceInProgress:

@@ -100,15 +100,17 @@ func (d *Dispatcher) tendTransaction() time.Duration {
 	switch {
 	case t.state == open, t.state == flushing:
 		d.collectJoiners()
-		wake = t.deadline
 	case t.state == aborting:
 		wake = d.dropOverdueRequests()
 	}
 	if !t.touched && t.mayEnd(d.traffic.InFlight) {
 		d.ended() // there is nothing to tell the coordinator
 	}
-	wake = min(wake, d.answerCalls())
-	return min(wake, d.coordinate())
+	wake = min(wake, d.answerCalls(), d.coordinate())
+	if t.state == open || t.state == flushing {
+		wake = min(wake, t.deadline) // which coordinate may have just set
+	}
+	return wake
 }
 
 // watchTransaction aborts one that can no longer commit.
@@ -232,7 +234,7 @@ func (t *transaction) underWay() bool {
 }
 
 // dropOverdueRequests keeps an abort from waiting for an answer beyond the deadlines
-// of the records that it is about. It returns when to look again.
+// of the records that it is about, or the transaction's own. It returns when to look again.
 func (d *Dispatcher) dropOverdueRequests() time.Duration {
 	wake := Never
 	for _, b := range d.brokerList {
@@ -243,7 +245,7 @@ func (d *Dispatcher) dropOverdueRequests() time.Duration {
 			if len(r.attempts) == 0 {
 				continue
 			}
-			if deadline := r.attempts[0].batch.Created() + d.timeout; d.now < deadline {
+			if deadline := min(r.attempts[0].batch.Created()+d.timeout, d.txn.deadline); d.now < deadline {
 				wake = min(wake, deadline)
 			} else {
 				d.hangUp(b, nil)

@@ -204,7 +204,7 @@ func (d *Dispatcher) stopTransactions() {
 // An offsetCommit is one call's offsets, on their way into the transaction.
 type offsetCommit struct {
 	group       txn.Group
-	offsets     []txn.Offset
+	offsets     []txn.Offset // by topic and partition, with one for each
 	coordinator *coordinator
 	announced   bool // to the transaction's coordinator, as the first protocol needs
 }
@@ -221,6 +221,13 @@ func (t *transaction) addOffsets(group txn.Group, offsets []txn.Offset) error {
 		o.LeaderEpoch = new(*cmp.Or(o.LeaderEpoch, new(int32(-1))))
 		job.offsets[i] = o
 	}
+	// A partition's last offset counts. Some brokers would answer only once for several.
+	byPartition := func(x, y txn.Offset) int {
+		return cmp.Or(cmp.Compare(x.Topic, y.Topic), cmp.Compare(x.Partition, y.Partition))
+	}
+	slices.Reverse(job.offsets)
+	slices.SortStableFunc(job.offsets, byPartition)
+	job.offsets = slices.CompactFunc(job.offsets, func(x, y txn.Offset) bool { return byPartition(x, y) == 0 })
 	if t.group == nil || t.group.key != group.ID {
 		t.group = &coordinator{key: group.ID, kind: ofGroups, id: -1}
 	}

@@ -48,7 +48,7 @@ func (d *Dispatcher) pose(q question, c *Conn) kmsg.Request {
 	case kmsg.FindCoordinator:
 		return &kmsg.FindCoordinatorRequest{Version: c.version(q.key, 1, 3), CoordinatorKey: q.to.key, CoordinatorType: q.to.kind}
 	case kmsg.InitProducerID:
-		// Version 3 states the present epoch, without which a fenced producer would fence its successor.
+		// Version 3 states the present epoch, without which a fenced producer would get a new one.
 		t.bumpsEpoch = c.offersEpochBumps()
 		return &kmsg.InitProducerIDRequest{
 			Version: c.version(q.key, 3, 5), TransactionalID: &id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch,
@@ -102,8 +102,7 @@ func topicsOfPartitions(partitions []*partition) (topics []kmsg.AddPartitionsToT
 }
 
 func topicsOfOffsets(offsets []txn.Offset) (topics []kmsg.TxnOffsetCommitRequestTopic) {
-	byTopic := func(x, y txn.Offset) int { return cmp.Compare(x.Topic, y.Topic) }
-	for _, o := range slices.SortedStableFunc(slices.Values(offsets), byTopic) {
+	for _, o := range offsets {
 		if len(topics) == 0 || topics[len(topics)-1].Topic != o.Topic {
 			topics = append(topics, kmsg.TxnOffsetCommitRequestTopic{Topic: o.Topic})
 		}
@@ -115,9 +114,13 @@ func topicsOfOffsets(offsets []txn.Offset) (topics []kmsg.TxnOffsetCommitRequest
 	return topics
 }
 
-// verdictIn returns the error code that sums an answer up. It fails if the answer is nonsense.
-func (t *transaction) verdictIn(resp kmsg.Response) (code int16, message *string, err error) {
-	var sum partitionCodes
+// verdictIn returns the broker's error that sums an answer up, if any. It fails if the answer is nonsense.
+func (t *transaction) verdictIn(resp kmsg.Response) (refusal, err error) {
+	var (
+		code    int16
+		message *string
+		sum     partitionCodes
+	)
 	sound := true
 	switch resp := resp.(type) {
 	case *kmsg.FindCoordinatorResponse:
@@ -131,31 +134,46 @@ func (t *transaction) verdictIn(resp kmsg.Response) (code int16, message *string
 	case *kmsg.AddPartitionsToTxnResponse:
 		for _, topic := range resp.Topics {
 			for _, p := range topic.Partitions {
-				sum.add(p.ErrorCode)
+				sum.add(topic.Topic, p.Partition, p.ErrorCode)
 			}
 		}
 		code, sound = sum.worst, sum.count == t.asked.members-t.joined
 	case *kmsg.TxnOffsetCommitResponse:
 		for _, topic := range resp.Topics {
 			for _, p := range topic.Partitions {
-				sum.add(p.ErrorCode)
+				sum.add(topic.Topic, p.Partition, p.ErrorCode)
 			}
 		}
 		code, sound = sum.worst, sum.count == len(t.asked.offsets.offsets)
 	}
-	if code == 0 && !sound {
-		return 0, nil, fmt.Errorf("its %s has no error, and yet lacks what was asked for", kmsg.NameForKey(resp.Key()))
+	switch {
+	case code == 0 && !sound:
+		return nil, fmt.Errorf("its %s has no error, and yet lacks what was asked for", kmsg.NameForKey(resp.Key()))
+	case code == 0:
+		return nil, nil
+	case sum.blamesPartition():
+		return fmt.Errorf("partition %d of %.249q: %w", sum.partition, sum.topic, brokerError(code, nil)), nil
+	default:
+		return brokerError(code, message), nil
 	}
-	return code, message, nil
 }
 
 type partitionCodes struct {
 	count int
 	worst int16
+
+	topic     string // of the worst
+	partition int32
+}
+
+// blamesPartition is false for an error of the whole request, which each partition repeats.
+func (c *partitionCodes) blamesPartition() bool {
+	return c.worst == kerr.TopicAuthorizationFailed.Code || c.worst == kerr.UnknownTopicOrPartition.Code ||
+		c.worst == kerr.OffsetMetadataTooLarge.Code
 }
 
 // add lets a final error outrank one that may pass, and any outrank "not attempted".
-func (c *partitionCodes) add(code int16) {
+func (c *partitionCodes) add(topic string, partition int32, code int16) {
 	rank := func(code int16) int {
 		switch {
 		case code == 0:
@@ -169,7 +187,7 @@ func (c *partitionCodes) add(code int16) {
 		}
 	}
 	if c.count++; rank(code) > rank(c.worst) {
-		c.worst = code
+		c.worst, c.topic, c.partition = code, topic, partition
 	}
 }
 
@@ -199,11 +217,16 @@ func (d *Dispatcher) granted(resp kmsg.Response) {
 		if t.bumpsEpoch {
 			d.newEpoch(resp.ProducerID, resp.ProducerEpoch)
 		}
-		d.ended()
+		if q.check {
+			t.mayRenew = !t.bumpsEpoch
+		} else {
+			d.ended()
+		}
 	}
 }
 
 func (d *Dispatcher) newEpoch(producerID int64, epoch int16) {
 	d.identity.first = wire.Sequence{ProducerID: producerID, Epoch: epoch, Transactional: true}
-	d.identity.spent, d.txn.stray = false, false
+	t := d.txn
+	d.identity.spent, t.stray, t.endInDoubt, t.mayRenew = false, false, false, false
 }
