@@ -117,14 +117,15 @@ func withJava(t *testing.T, k *kafka) javaKafka {
 
 func (k javaKafka) runJava(t *testing.T, class, input string, topics []string) string {
 	t.Helper()
-	cmd := k.classPath.Command(bounded(t), append([]string{"-Xmx512m", class, k.Brokers[0].Addr}, topics...)...)
+	cmd := k.classPath.Command(bounded(t), append([]string{"-Xmx512m", class, strings.Join(k.Addrs(), ",")}, topics...)...)
 	cmd.Stdin = strings.NewReader(input)
 	output, err := jvm.Output(cmd)
 	must(t, err)
 	return string(output)
 }
 
-// readWithJava reads topics to their ends with the Java consumer.
+// readWithJava reads topics to their ends with the Java consumer, which leaves out
+// what is not committed.
 func (k javaKafka) readWithJava(t *testing.T, topics ...string) logs {
 	t.Helper()
 	number := func(s string) int64 {

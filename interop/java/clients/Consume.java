@@ -13,7 +13,7 @@ import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
- * Prints all that some topics hold, as the Java consumer reads it.
+ * Prints all that some topics hold, as a read_committed Java consumer reads it.
  *
  * <p>Usage: {@code Consume BOOTSTRAP TOPIC...}. A line holds a record's topic, partition, offset,
  * timestamp, key and value, then each header's key and value. Bytes are in base64, and null is "-".
@@ -23,6 +23,7 @@ public final class Consume {
         Map<String, Object> config = Map.of(
                 "bootstrap.servers", args[0],
                 "check.crcs", true,
+                "isolation.level", "read_committed",
                 "max.poll.records", 10_000,
                 "auto.offset.reset", "earliest");
         var bytes = new ByteArrayDeserializer();
