@@ -85,7 +85,7 @@ func (Adaptive) Wait(batch BatchInfo, path Path) time.Duration {
 	// Records often come in clumps, as when an answer frees many callers. A moment's
 	// wait keeps the first from taking a request for itself.
 	moment := path.RoundTrip / 20
-	linger := path.pace(depth, max(path.ArrivalRate, batch.rate()))
+	linger := path.pace(depth, max(path.ArrivalRate, batch.rate())) - path.Lateness
 	if moment > path.Lateness {
 		linger = max(linger, moment)
 	}

@@ -13,6 +13,7 @@ type pathMeter struct {
 	responseTimes [16]time.Duration
 	unqueued      [16]time.Duration // the same, less the wait behind other requests
 	roundTrip     time.Duration
+	alone         time.Duration // the response time of the last request that had the connection to itself
 
 	lastSent, lastAnswered time.Duration
 	services               [3]time.Duration // the latest signs of the service time, newest first
@@ -25,10 +26,13 @@ func (m *pathMeter) measure(now time.Duration, r *Request) {
 	m.answers++
 	m.sinceSign++
 	// A broker serves a connection's requests one at a time, so answers are never
-	// closer than its service time. If two are much further apart than their requests
-	// were, the second has queued, and that is the time between them.
-	sent, answered := r.sentAt-m.lastSent, now-m.lastAnswered
-	if r.sentAt < m.lastAnswered && (answered > sent+sent/2 || answered < m.serviceTime()) {
+	// closer than its service time, and are just that far apart while requests queue.
+	// A queue that grows fast shows as answers much further apart than their requests
+	// were. One that grows slowly shows once a response takes a whole turn longer.
+	sent, answered, took := r.sentAt-m.lastSent, now-m.lastAnswered, now-r.sentAt
+	if r.sentAt >= m.lastAnswered {
+		m.alone = took
+	} else if answered > sent+sent/2 || took > m.alone+answered || answered < m.serviceTime() {
 		m.services, m.sinceSign = [...]time.Duration{answered, m.services[0], m.services[1]}, 0
 	}
 	m.roundTrip = slices.Min(m.responseTimes[:min(m.answers, len(m.responseTimes))])
@@ -36,7 +40,7 @@ func (m *pathMeter) measure(now time.Duration, r *Request) {
 	if service == 0 && m.sinceSign == 0 {
 		service = answered
 	}
-	m.unqueued[latest] = max(min(now-r.sentAt, m.roundTrip+answered-service), m.roundTrip)
+	m.unqueued[latest] = max(min(took, m.roundTrip+answered-service), m.roundTrip)
 	m.lastSent, m.lastAnswered = r.sentAt, now
 }
 

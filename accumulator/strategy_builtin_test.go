@@ -1,0 +1,88 @@
+package accumulator_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/accumulator"
+)
+
+func TestParseStrategyReadsWhatStringWrites(t *testing.T) {
+	for _, want := range []accumulator.Strategy{
+		accumulator.Fixed(0), accumulator.Fixed(250 * time.Microsecond), accumulator.Eager{}, accumulator.Adaptive{}, accumulator.Budget(90 * time.Second),
+	} {
+		if got, err := accumulator.ParseStrategy(fmt.Sprint(want)); got != want || err != nil {
+			t.Errorf("%v is read as %v, %v", want, got, err)
+		}
+	}
+	for name, want := range map[string]string{
+		"budget": "budget:20ms", "budget:20": "with a unit", "budget:0": "positive", "fixed:-1ms": "fixed:5ms", "eager:1ms": "takes no value", "": "unknown",
+	} {
+		if _, err := accumulator.ParseStrategy(name); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", name, err, want)
+		}
+	}
+}
+
+func TestTheBuiltInStrategiesWaitAsThePathAsks(t *testing.T) {
+	const hold = time.Minute // until an answer comes
+	var (
+		eager, adaptive, budget = accumulator.Eager{}, accumulator.Adaptive{}, accumulator.Budget(100 * ms)
+
+		near = accumulator.Path{MaxInFlight: 5, RoundTrip: ms / 2, SlowResponse: ms / 2, ServiceTime: ms / 4}
+		slow = accumulator.Path{MaxInFlight: 5, RoundTrip: 20 * ms, SlowResponse: 20 * ms, ServiceTime: 19 * ms, RecordsPerRequest: 9}
+		far  = accumulator.Path{MaxInFlight: 5, RoundTrip: 120 * ms, SlowResponse: 120 * ms, ArrivalRate: 500}
+
+		stream = accumulator.BatchInfo{Records: 5, Age: 15 * ms}
+		clump  = accumulator.BatchInfo{Records: 5, Age: 15 * ms, Quiet: 14 * ms}
+	)
+	with := func(path accumulator.Path, inFlight int, oldest, lateness time.Duration) accumulator.Path {
+		path.InFlight, path.OldestAge, path.Lateness = inFlight, oldest, lateness
+		return path
+	}
+	for name, c := range map[string]struct {
+		strategy accumulator.Strategy
+		batch    accumulator.BatchInfo
+		path     accumulator.Path
+		want     time.Duration
+	}{
+		"eager, idle":                        {eager, stream, far, 0},
+		"eager, busy":                        {eager, stream, with(far, 1, 0, 0), hold},
+		"adaptive, knowing nothing":          {adaptive, stream, accumulator.Path{}, 0},
+		"adaptive, near, with room":          {adaptive, stream, with(near, 1, 0, 0), 0},
+		"adaptive, near, full":               {adaptive, stream, with(near, 2, 0, 0), hold},
+		"adaptive, slow, idle":               {adaptive, stream, slow, 5 * ms},
+		"adaptive, slow, with a late timer":  {adaptive, stream, with(slow, 0, 0, ms), 4 * ms},
+		"adaptive, slow, after a clump":      {adaptive, clump, slow, 0},
+		"adaptive, slow, busy":               {adaptive, clump, with(slow, 1, 0, 0), hold},
+		"adaptive, far":                      {adaptive, stream, far, 4 * ms},
+		"adaptive, far, with one place left": {adaptive, stream, with(far, 4, 40*ms, 0), 40 * ms},
+		"budget":                             {budget, stream, slow, 60 * ms},
+		"budget, with a late timer":          {budget, stream, with(slow, 0, 0, 16*ms), 45 * ms},
+		"budget, out of reach":               {budget, stream, far, 4 * ms},
+	} {
+		c.batch.TimeLeft = hold
+		wantEqual(t, name, max(c.strategy.Wait(c.batch, c.path), 0), c.want)
+	}
+}
+
+func TestTheAccumulatorKeepsThePathUpToDate(t *testing.T) {
+	var seen accumulator.Path
+	r := newRig(t, func(c *accumulator.Config) {
+		c.Strategy = strategyFunc(func(b accumulator.BatchInfo, p accumulator.Path) time.Duration {
+			seen = p
+			return ms - b.Age
+		})
+	})
+	// Two records every 10 ms, with an idle second in between. Each wait ends 1 ms late.
+	for _, at := range []time.Duration{0, 10 * ms, 20 * ms, 1020 * ms, 1030 * ms, 1040 * ms, 1050 * ms, 1060 * ms, 1070 * ms} {
+		r.at(at).add(0, 10, 10)
+		wantEqual(t, "batches", len(r.at(at+2*ms).drain(0)), 1)
+	}
+	r.SetPath(r.now, 0, accumulator.Path{InFlight: 2, OldestAge: 10 * ms})
+	r.at(r.now+3*ms).add(0, 10)
+	seen.ArrivalRate = float64(int(seen.ArrivalRate + 0.5))
+	wantEqual(t, "the path", seen, accumulator.Path{InFlight: 2, OldestAge: 13 * ms, NewestAge: 3 * ms, ArrivalRate: 200, RecordsPerRequest: 2, Lateness: ms})
+}
