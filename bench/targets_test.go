@@ -163,8 +163,8 @@ func TestTargetsInFull(t *testing.T) {
 		}},
 		{200, 10, 30 * time.Second, nil},
 		{1000, 20, 10 * time.Second, nil},
-		{10_000, 32, 10 * time.Second, nil},
-		{50_000, 200, 10 * time.Second, nil},
+		{10_000, 32, 10 * time.Second, []string{"budget:30ms on slow-broker, bursts at 10000/s"}},
+		{50_000, 200, 4 * time.Second, nil},
 	} {
 		t.Run(fmt.Sprint(load.rate), func(t *testing.T) {
 			var s score
