@@ -1,5 +1,6 @@
 //go:build interop
 
+//nolint:thelper // it takes the subtests that run together for helpers
 package interop
 
 import (

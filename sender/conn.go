@@ -38,7 +38,7 @@ type conn struct {
 	compressedAhead atomic.Int64 // its part of compressors.ahead
 
 	answered bool // something has come since the link opened; the reader sets it
-	denial   atomic.Pointer[dispatch.Denial]
+	denial   atomic.Pointer[dispatch.DenialError]
 }
 
 func newConn(s *Sender, handle *dispatch.Conn) *conn {

@@ -23,11 +23,11 @@ type rebuff struct {
 	err       error
 	count     int
 	nextProbe int // the count at which one is due
-	denial    *dispatch.Denial
+	denial    *dispatch.DenialError
 }
 
 // note counts a rebuff, and returns its explanation if there is one yet.
-func (rs *rebuffs) note(address string, stage link.Stage, err error) *dispatch.Denial {
+func (rs *rebuffs) note(address string, stage link.Stage, err error) *dispatch.DenialError {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.over {

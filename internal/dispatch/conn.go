@@ -115,7 +115,7 @@ func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions *kmsg.ApiVer
 }
 
 // Closed reports that the connection is over, and that nothing reads its
-// requests any more. err says why. If the dispatcher hung up, only a [Denial] counts.
+// requests any more. err says why. If the dispatcher hung up, only a [DenialError] counts.
 func (d *Dispatcher) Closed(now time.Duration, c *Conn, err error) {
 	d.advance(now)
 	b := c.broker

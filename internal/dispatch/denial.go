@@ -8,23 +8,23 @@ import (
 	"github.com/weir/weir/accumulator"
 )
 
-// A Denial is the failure of a connection over TLS or a login. A driver reports
+// A DenialError is the failure of a connection over TLS or a login. A driver reports
 // it to [Dispatcher.Closed], wrapped or not. None of its text holds a secret.
-type Denial struct {
+type DenialError struct {
 	Cause  accumulator.Cause // CauseTLS or CauseAuth
 	What   string            // a sentence about the broker, less its subject and full stop
 	Advice string
 	Err    error
 }
 
-func (d *Denial) Error() string {
+func (d *DenialError) Error() string {
 	return fmt.Sprintf("the broker %s (%s). %s", d.What, strings.TrimSuffix(d.Err.Error(), "."), d.Advice)
 }
 
-func (d *Denial) Unwrap() error { return d.Err }
+func (d *DenialError) Unwrap() error { return d.Err }
 
-// DenialIn returns the Denial that err wraps, or nil.
-func DenialIn(err error) *Denial {
-	denial, _ := errors.AsType[*Denial](err)
+// DenialIn returns the DenialError that err wraps, or nil.
+func DenialIn(err error) *DenialError {
+	denial, _ := errors.AsType[*DenialError](err)
 	return denial
 }

@@ -46,7 +46,7 @@ type spell struct {
 	gaps    time.Duration // the part of the span that was not lost
 	address string
 	err     error
-	denial  *Denial
+	denial  *DenialError
 	idle    time.Duration // of a connection, before it fell silent
 }
 

@@ -66,7 +66,7 @@ func wantNoSecret(t *testing.T, text string) {
 }
 
 // failLogin is hastily for the cause auth, and searches the error and the log for secrets.
-func (s *scene) failLogin(mechanism sasl.Mechanism, says ...string) error {
+func (s *scene) failLogin(mechanism sasl.Mechanism, says ...string) *ticket {
 	s.Helper()
 	var log strings.Builder
 	cfg := s.loggingIn(mechanism, "delivery.timeout.ms=5000", "socket.connection.setup.timeout.ms=1000")
@@ -79,7 +79,7 @@ func (s *scene) failLogin(mechanism sasl.Mechanism, says ...string) error {
 		s.Errorf("it took %v, and logged: %s", k.took(), &log)
 	}
 	wantNoSecret(s.T, fmt.Sprintf("%v %+v %#[2]v %s", k.failure(), k.result, &log))
-	return k.failure()
+	return k
 }
 
 func TestEachMechanismLogsInAndRenewsItsSession(t *testing.T) {
@@ -100,7 +100,7 @@ func TestAFailedLoginIsNoMereTimeout(t *testing.T) {
 	t.Setenv("AWS_REGION", "eu-west-1")
 	for _, mechanism := range mechanisms("bob", password+"!") {
 		playGuarded(t, mechanism.Name(), []guard{withLogin(0, allMechanisms...)}, func(g guarded) {
-			err := g.failLogin(mechanism, "refused the login with "+mechanism.Name(), `says "Authentication failed: invalid credentials"`)
+			err := g.failLogin(mechanism, "refused the login with "+mechanism.Name(), `says "Authentication failed: invalid credentials"`).failure()
 			wantIs(g.T, err, kerr.SaslAuthenticationFailed)
 		})
 	}
@@ -113,7 +113,7 @@ func TestAFailedLoginIsNoMereTimeout(t *testing.T) {
 func TestEachMismatchOfTheLoginHasItsHint(t *testing.T) {
 	scramOnly := []guard{withLogin(0, "SCRAM-SHA-512", "SCRAM-SHA-256")}
 	playGuarded(t, "the client has none", scramOnly, func(g guarded) {
-		err := g.failLogin(nil, `expects a login on this port, with "SCRAM-SHA-256, SCRAM-SHA-512"`, "SASL_SSL or SASL_PLAINTEXT")
+		err := g.failLogin(nil, `expects a login on this port, with "SCRAM-SHA-256, SCRAM-SHA-512"`, "SASL_SSL or SASL_PLAINTEXT").failure()
 		if strings.Contains(err.Error(), "Also:") {
 			g.Errorf("the connections before the probe are put down to something else: %v", err)
 		}
@@ -123,7 +123,7 @@ func TestEachMismatchOfTheLoginHasItsHint(t *testing.T) {
 		g.hastily(cfg, weir.CauseAuth, g.Addrs()[0]+" does not offer")
 	})
 	playGuarded(t, "the broker has none", nil, func(g guarded) {
-		wantIs(g.T, g.failLogin(plainLogin(), "takes no login on this port", "PLAINTEXT or SSL"), kerr.IllegalSaslState)
+		wantIs(g.T, g.failLogin(plainLogin(), "takes no login on this port", "PLAINTEXT or SSL").failure(), kerr.IllegalSaslState)
 	})
 	playGuarded(t, "another mechanism", scramOnly, func(g guarded) {
 		g.failLogin(plainLogin(), `does not offer the mechanism PLAIN on this port, only "SCRAM-SHA-256, SCRAM-SHA-512"`)
@@ -177,7 +177,7 @@ func TestAMechanismsErrorIsKeptButNotItsWords(t *testing.T) {
 	} {
 		playGuarded(t, says, []guard{withLogin(0, "OAUTHBEARER")}, func(g guarded) {
 			source := oauth.Oauth(func(context.Context) (oauth.Auth, error) { return oauth.Auth{}, failure })
-			wantIs(g.T, g.failLogin(source, "OAUTHBEARER mechanism gave no credentials", says), failure)
+			wantIs(g.T, g.failLogin(source, "OAUTHBEARER mechanism gave no credentials", says).failure(), failure)
 		})
 	}
 	playGuarded(t, "no password", []guard{withLogin(0, "PLAIN")}, func(g guarded) {

@@ -60,8 +60,8 @@ func withMutualTLS(c *testcluster.Config, a *testcerts.Authority) {
 
 func onlyTLS12(c *testcluster.Config, _ *testcerts.Authority) { c.TLS.MaxVersion = tls.VersionTLS12 }
 
-// hastily returns the failure of one record, which must have expired on time, unsent.
-func (s *scene) hastily(cfg weir.Config, cause weir.Cause, says ...string) error {
+// hastily sends one record, which must expire on time, unsent.
+func (s *scene) hastily(cfg weir.Config, cause weir.Cause, says ...string) *ticket {
 	s.Helper()
 	const timeout = 5 * time.Second
 	cfg.DeliveryTimeout = timeout
@@ -71,7 +71,7 @@ func (s *scene) hastily(cfg weir.Config, cause weir.Cause, says ...string) error
 	if k.took() != timeout || s.dials.Load() > 30 {
 		s.Errorf("it took %v and %d connections", k.took(), s.dials.Load())
 	}
-	return k.failure()
+	return k
 }
 
 func TestRecordsTravelOverTLS(t *testing.T) {
@@ -91,7 +91,7 @@ func TestEachFaultOfTheBrokersCertificateHasItsHint(t *testing.T) {
 	playGuarded(t, "unknown authority", []guard{withTLS}, func(g guarded) {
 		cfg := g.config()
 		cfg.TLS = testcerts.NewAuthority("other").Trusting()
-		err := g.hastily(cfg, weir.CauseTLS, `"CN=our authority", an authority that this client does not trust`, "ssl.truststore.location")
+		err := g.hastily(cfg, weir.CauseTLS, `"CN=our authority", an authority that this client does not trust`, "ssl.truststore.location").failure()
 		if _, ok := errors.AsType[x509.UnknownAuthorityError](err); !ok {
 			g.Errorf("the error of package x509 is lost: %v", err)
 		}
@@ -145,7 +145,7 @@ func TestEachFaultOfTheClientsCertificateHasItsHint(t *testing.T) {
 			playGuarded(t, version+" "+says, guards, func(g guarded) {
 				cfg := g.config()
 				cfg.TLS = settings(g.authority)
-				wantNoSecret(g.T, g.hastily(cfg, weir.CauseTLS, says).Error())
+				wantNoSecret(g.T, g.hastily(cfg, weir.CauseTLS, says).failure().Error())
 			})
 		}
 	}

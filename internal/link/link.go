@@ -1,6 +1,6 @@
 // Package link opens a connection to a broker: TLS, the versions that it speaks,
 // and the login. Where the two sides disagree on security, the error is a
-// [dispatch.Denial] that says what to change.
+// [dispatch.DenialError] that says what to change.
 //
 // Nothing here has a timeout of its own. To give up, end the context and close
 // the socket.

@@ -17,7 +17,7 @@ import (
 // on a connection of its own. It sends no credentials.
 //
 // It returns nil unless that proves a mismatch. err is the link's error.
-func (r Route) Probe(ctx context.Context, stage Stage, err error) *dispatch.Denial {
+func (r Route) Probe(ctx context.Context, stage Stage, err error) *dispatch.DenialError {
 	switch {
 	case stage == Encrypting:
 		r.TLS = nil

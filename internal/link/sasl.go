@@ -141,13 +141,13 @@ func sourceAdvice(mechanism string) string {
 	return advice
 }
 
-func expectsLogin(offered []string, err error) *dispatch.Denial {
+func expectsLogin(offered []string, err error) *dispatch.DenialError {
 	return authDenial(err, fmt.Sprintf("expects a login on this port, with %s, and this client has none", list(offered)),
 		"Set security.protocol to SASL_SSL or SASL_PLAINTEXT, with sasl.mechanism and credentials (Config.SASL).")
 }
 
-func authDenial(err error, what, advice string) *dispatch.Denial {
-	return &dispatch.Denial{Cause: accumulator.CauseAuth, What: what, Advice: advice, Err: err}
+func authDenial(err error, what, advice string) *dispatch.DenialError {
+	return &dispatch.DenialError{Cause: accumulator.CauseAuth, What: what, Advice: advice, Err: err}
 }
 
 func isCode(err error) bool {

@@ -125,18 +125,18 @@ func distrust(err *tls.CertificateVerificationError) error {
 	return tlsDenial(err, "has a certificate that this client cannot verify", "Check the broker's chain of certificates, and this client's ssl.truststore.location.")
 }
 
-func expectsTLS(err error) *dispatch.Denial {
+func expectsTLS(err error) *dispatch.DenialError {
 	return tlsDenial(err, "expects TLS on this port, and this client has it off",
 		"Set security.protocol to SSL or SASL_SSL (Config.TLS), or use a port without TLS.")
 }
 
-func speaksNoTLS(err error) *dispatch.Denial {
+func speaksNoTLS(err error) *dispatch.DenialError {
 	return tlsDenial(err, "has no TLS on this port, and this client has it on",
 		"Use its port for TLS, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT (no Config.TLS).")
 }
 
-func tlsDenial(err error, what, advice string) *dispatch.Denial {
-	return &dispatch.Denial{Cause: accumulator.CauseTLS, What: what, Advice: advice, Err: err}
+func tlsDenial(err error, what, advice string) *dispatch.DenialError {
+	return &dispatch.DenialError{Cause: accumulator.CauseTLS, What: what, Advice: advice, Err: err}
 }
 
 func date(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -27,9 +27,9 @@ func layOut(ctx context.Context, cfg Config, jars jvm.ClassPath) ([]*Node, error
 		controllerID = cfg.Brokers + 1
 	}
 
-	protocols := "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
+	protocols := []string{"PLAINTEXT:PLAINTEXT", "CONTROLLER:PLAINTEXT"}
 	for name, protocol := range cfg.Listeners {
-		protocols += "," + name + ":" + protocol
+		protocols = append(protocols, name+":"+protocol)
 	}
 
 	var nodes []*Node
@@ -62,7 +62,7 @@ func layOut(ctx context.Context, cfg Config, jars jvm.ClassPath) ([]*Node, error
 			"controller.quorum.voters": fmt.Sprintf("%d@%s", controllerID, controllerAddr),
 			"log.dirs":                 "data",
 
-			"listener.security.protocol.map": protocols,
+			"listener.security.protocol.map": strings.Join(protocols, ","),
 		})
 		maps.Copy(node.properties, cfg.Properties)
 		nodes = append(nodes, node)
