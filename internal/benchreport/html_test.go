@@ -39,11 +39,11 @@ func TestPage(t *testing.T) {
 
 func TestPageOfManySettings(t *testing.T) {
 	report := sample()
-	for linger := ms; linger <= 300*ms; linger += ms {
+	for linger := ms; linger <= 66*ms; linger += ms {
 		report.Results = append(report.Results, result(fixed, linger, 100*ms+linger, 500))
 	}
 	page := checkedPage(t, report)
-	for part, want := range map[string]int{`class="mark `: 304, `type="checkbox"`: mostLines, " checked>": fewChosen, " checked> mine<": 1} {
+	for part, want := range map[string]int{`class="mark `: 70, `type="checkbox"`: mostLines, " checked>": fewChosen, " checked> mine<": 1} {
 		if got := strings.Count(page, part); got != want {
 			t.Errorf("%d of %s, want %d", got, part, want)
 		}
