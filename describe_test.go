@@ -60,7 +60,7 @@ func TestAPrintedConfigHoldsNoSecret(t *testing.T) {
 	)
 	for _, value := range []any{byProperties, &byProperties, exported{byProperties}, private{byProperties}, byFields, &byFields, []weir.Config{byFields}} {
 		var out strings.Builder
-		for _, verb := range strings.Fields("%v %+v %#v %s %q %x %d") {
+		for verb := range strings.FieldsSeq("%v %+v %#v %s %q %x %d") {
 			fmt.Fprintf(&out, verb+"\n", value)
 		}
 		slog.New(slog.NewTextHandler(&out, nil)).Info("", "config", value)

@@ -64,7 +64,7 @@ func TestEveryPropertyOfLibrdkafkaIsKnown(t *testing.T) {
 func TestKeysLandWhereLibrdkafkaPutsThem(t *testing.T) {
 	kcat(t, "", "-V")
 	k := startKafka(t, cluster.Config{})
-	for _, name := range strings.Fields("consistent_random consistent murmur2_random murmur2 fnv1a_random fnv1a") {
+	for name := range strings.FieldsSeq("consistent_random consistent murmur2_random murmur2 fnv1a_random fnv1a") {
 		keys := [][]byte{{0xff, 0xfe, 0x80}}
 		for i := range 500 {
 			keys = append(keys, fmt.Appendf(nil, "%d%s", i, strings.Repeat("é", i%9)))

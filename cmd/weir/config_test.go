@@ -85,6 +85,7 @@ func TestBrokersOfOurOwnSetAFilesClusterAside(t *testing.T) {
 	file := tempFile(t, securedFile)
 	runWeir("a\n", "produce", "--embedded", "-t", "t", "-F", file).shows(t, exitOK, "verified   1 record", "set aside")
 	runWeir("", "sim", "no-leader", "-F", file, "-X", "sasl.password=s3cr", "--json").shows(t, exitOK, `"delivery.timeout.ms":"7000"`, "set aside")
+	runWeir("", "sim", "no-leader", "-X", "transactional.id=a").shows(t, exitOK, "Cause: no-leader", "transactional.id is set aside")
 	runWeir("", "sim", "no-leader", "-F", file, "--html", file).shows(t, exitUsage, "", "would overwrite")
 }
 

@@ -87,6 +87,10 @@ func (f *simFlags) plan(source string, stdin io.Reader, notify func(string)) (ti
 		notify("the simulated cluster has no use for brokers or security settings; they are set aside")
 	}
 	for _, setting := range slices.DeleteFunc(f.settings.all(), reachesCluster) {
+		if setting.Name == "transactional.id" {
+			notify("a scenario opens no transaction, so transactional.id is set aside")
+			continue
+		}
 		plan.Overrides = append(plan.Overrides, timeline.Setting(setting))
 	}
 	var err error

@@ -135,7 +135,7 @@ func checkEndpoint(address string) (string, error) {
 	if u, err := url.Parse(address); err == nil && (u.Scheme == "file" || u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")) {
 		return address, nil
 	}
-	return "", errors.New("want a URL that starts with https://, http:// or file:")
+	return "", errors.New("want a URL whose scheme is https, http or file")
 }
 
 // showEndpoint leaves out the parts of a URL that may hold credentials.
