@@ -24,6 +24,10 @@ func responses() []kmsg.Response {
 			}}}},
 			Brokers: []kmsg.ProduceResponseBroker{{NodeID: 1, Host: "kafka-1", Port: 9092}},
 		},
+		&kmsg.ProduceResponse{ThrottleMillis: 3, Topics: []kmsg.ProduceResponseTopic{
+			{Topic: "t", TopicID: [16]byte{1}, Partitions: []kmsg.ProduceResponseTopicPartition{ack(0), ack(1)}},
+			{Topic: "u", TopicID: [16]byte{2}, Partitions: []kmsg.ProduceResponseTopicPartition{ack(2)}},
+		}},
 		&kmsg.MetadataResponse{
 			Brokers: []kmsg.MetadataResponseBroker{{NodeID: 1, Host: "kafka-1", Port: 9092}},
 			Topics:  []kmsg.MetadataResponseTopic{{Topic: new("t"), Partitions: []kmsg.MetadataResponseTopicPartition{{Replicas: []int32{1, 2}}}}},
@@ -35,6 +39,30 @@ func responses() []kmsg.Response {
 		&kmsg.InitProducerIDResponse{ProducerID: 42},
 		&kmsg.SASLHandshakeResponse{SupportedMechanisms: []string{"PLAIN"}},
 		&kmsg.SASLAuthenticateResponse{SASLAuthBytes: []byte("challenge")},
+	}
+}
+
+func ack(partition int32) kmsg.ProduceResponseTopicPartition {
+	p := kmsg.NewProduceResponseTopicPartition()
+	p.Partition, p.BaseOffset, p.LogAppendTime, p.LogStartOffset = partition, 1<<40, 5, 6
+	return p
+}
+
+// wantAsKmsg checks weir's own decoding of acknowledgements, into a response that is not new.
+func wantAsKmsg(t *testing.T, version int16, encoded []byte) {
+	t.Helper()
+	theirs, ours := &kmsg.ProduceResponse{Version: version}, responses()[0].(*kmsg.ProduceResponse)
+	ours.Version = version
+	content := encoded
+	if theirs.IsFlexible() {
+		if len(encoded) == 0 || encoded[0] != 0 {
+			return
+		}
+		content = encoded[1:]
+	}
+	want, got := theirs.ReadFrom(content), wire.DecodeResponse(ours, encoded)
+	if (want == nil) != (got == nil) || want == nil && !bytes.Equal(body(ours), body(theirs)) {
+		t.Fatalf("got %+v, %v, and kmsg %+v, %v", ours, got, theirs, want)
 	}
 }
 
@@ -63,8 +91,8 @@ func FuzzResponse(f *testing.F) {
 			f.Add(uint8(kind), uint8(version), prefix, body(resp))
 		}
 	}
-	f.Add(uint8(2), uint8(3), []byte("HTTP/1.1"), []byte(" 400 Bad Request\r\n\r\n"))
-	f.Add(uint8(2), uint8(3), []byte("\x15\x03\x03\x00\x02\x02\x50"), []byte("\x00\x23\x00\x00\x00\x00"))
+	f.Add(uint8(3), uint8(3), []byte("HTTP/1.1"), []byte(" 400 Bad Request\r\n\r\n"))
+	f.Add(uint8(3), uint8(3), []byte("\x15\x03\x03\x00\x02\x02\x50"), []byte("\x00\x23\x00\x00\x00\x00"))
 	f.Add(uint8(0), uint8(9), []byte("\x7f\xff\xff\xff\x00\x00\x00\x07"), []byte("\xff\xff\xff\xff\x0f")) // 2^32-1 tags
 
 	f.Fuzz(func(t *testing.T, kind, version uint8, start, rest []byte) {
@@ -83,6 +111,9 @@ func FuzzResponse(f *testing.F) {
 		// The count lags by what the runtime has cached, so this catches only megabytes.
 		if grown := bytesAllocated() - before; grown > 4<<20+100*len(rest) {
 			t.Fatalf("%d bytes of a %T allocated %d", len(rest), resp, grown)
+		}
+		if resp.Key() == kmsg.Produce.Int16() {
+			wantAsKmsg(t, resp.GetVersion(), rest)
 		}
 		if err != nil {
 			if !errors.Is(err, wire.ErrBadResponse) {

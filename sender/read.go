@@ -3,6 +3,7 @@ package sender
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -52,7 +53,6 @@ func (c *conn) nextAwaited() (next awaited, ok bool) {
 }
 
 func (c *conn) readLoop() error {
-	produced := new(kmsg.ProduceResponse) // used again for each
 	for {
 		if err := c.link.In.AwaitPrefix(); err != nil {
 			return err
@@ -65,12 +65,7 @@ func (c *conn) readLoop() error {
 		if !ok {
 			return fmt.Errorf("%w: it came when none was due", wire.ErrBadResponse)
 		}
-		var resp kmsg.Response = produced
-		if due.key == produced.Key() {
-			*produced = kmsg.ProduceResponse{Topics: produced.Topics}
-		} else {
-			resp = kmsg.ResponseForKey(due.key)
-		}
+		resp := c.sender.responses.get(due.key)
 		resp.SetVersion(due.version)
 		if err := c.link.In.Decode(due.id, resp); err != nil {
 			return err
@@ -82,5 +77,24 @@ func (c *conn) readLoop() error {
 		now := c.sender.lock()
 		c.sender.dispatcher.Answered(now, c.handle, resp)
 		c.sender.stepAndUnlock(now)
+		c.sender.responses.put(resp)
+	}
+}
+
+// A responsePool keeps Produce responses for their slices.
+type responsePool struct{ pool sync.Pool }
+
+func (p *responsePool) get(key int16) kmsg.Response {
+	if key == kmsg.Produce.Int16() {
+		if resp, ok := p.pool.Get().(*kmsg.ProduceResponse); ok {
+			return resp
+		}
+	}
+	return kmsg.ResponseForKey(key)
+}
+
+func (p *responsePool) put(resp kmsg.Response) {
+	if produced, ok := resp.(*kmsg.ProduceResponse); ok {
+		p.pool.Put(produced)
 	}
 }

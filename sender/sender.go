@@ -33,6 +33,7 @@ type Sender struct {
 	formatter   *kmsg.RequestFormatter
 	dialer      dialer
 	compressors compressors
+	responses   responsePool
 	buffers     bufferPool
 	log         *eventLog // nil without a logger
 	callbacks   callbacks

@@ -38,3 +38,23 @@ func TestACountBeyondTheResponseAllocatesNothingForIt(t *testing.T) {
 		t.Errorf("got %v, after allocating %d bytes", err, grown)
 	}
 }
+
+func TestNoAllocToDecodeAcknowledgements(t *testing.T) {
+	for version := int16(wire.MinProduceVersion); version <= wire.MaxProduceVersion; version++ {
+		sent := kmsg.ProduceResponse{Version: version, Topics: []kmsg.ProduceResponseTopic{{Topic: "orders"}}}
+		sent.Topics[0].Partitions = append(sent.Topics[0].Partitions, kmsg.NewProduceResponseTopicPartition())
+		var body []byte
+		if sent.IsFlexible() {
+			body = []byte{0}
+		}
+		body = sent.AppendTo(body)
+		resp := &kmsg.ProduceResponse{Version: version}
+		if allocs := testing.AllocsPerRun(10, func() {
+			if err := wire.DecodeResponse(resp, body); err != nil {
+				t.Fatal(err)
+			}
+		}); allocs > 0 {
+			t.Errorf("v%d: %v allocations per response", version, allocs)
+		}
+	}
+}

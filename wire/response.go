@@ -48,23 +48,38 @@ func ResponseSize(prefix [ResponsePrefixSize]byte, correlationID int32) (int, er
 
 // DecodeResponse parses what follows a response's prefix into resp, whose
 // version must be that of the request. Unknown tagged fields point into body.
+// A Produce response may be one that was used before, whose slices are then reused.
 func DecodeResponse(resp kmsg.Response, body []byte) error {
-	in := kbin.Reader{Src: body}
+	var err error
 	if _, ok := resp.(*kmsg.ApiVersionsResponse); ok {
 		// This header never has tags, and a broker that lacks the version
 		// says so in version 0.
-		if peek := in; peek.Int16() == kerr.UnsupportedVersion.Code {
+		if peek := (kbin.Reader{Src: body}); peek.Int16() == kerr.UnsupportedVersion.Code {
 			resp.SetVersion(0)
 		}
 	} else if resp.IsFlexible() {
-		kmsg.SkipTags(&in)
+		body, err = afterTags(body)
 	}
-	err := in.Complete()
+	if produced, ok := resp.(*kmsg.ProduceResponse); ok && err == nil {
+		if readPlainAcks(produced, body) {
+			return nil
+		}
+		*produced = kmsg.ProduceResponse{Version: produced.Version}
+	}
 	if err == nil {
-		err = resp.ReadFrom(in.Src)
+		err = resp.ReadFrom(body)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %s v%d: %w", ErrBadResponse, kmsg.NameForKey(resp.Key()), resp.GetVersion(), err)
 	}
 	return nil
+}
+
+func afterTags(header []byte) ([]byte, error) {
+	if len(header) > 0 && header[0] == 0 {
+		return header[1:], nil // and the reader below stays off the heap
+	}
+	in := kbin.Reader{Src: header}
+	kmsg.SkipTags(&in)
+	return in.Src, in.Complete()
 }
