@@ -40,7 +40,7 @@ var (
 	staleRouting = &suspect{
 		title:  "Stale routing",
 		advice: "Likely if errors outlast a change of leader or address, and end when the client restarts. Lower metadata.max.age.ms, list several bootstrap addresses, and check the controllers and DNS caches.",
-		cause:  weir.CauseBrokerError, sign: "still names it as the leader",
+		cause:  weir.CauseBrokerError, scenario: "stale-leader", sign: "still names it as the leader",
 	}
 	fewReplicas = &suspect{
 		title:  "Too few in-sync replicas",
