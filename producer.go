@@ -20,7 +20,8 @@ type Producer struct {
 	maxBlock time.Duration
 
 	waiters, syncCalls sync.Pool
-	blocked, refused   atomic.Int64 // for Stats
+	refused            atomic.Int64
+	blocked            stopwatch
 }
 
 // New validates the settings and returns a producer. It needs no broker to be
@@ -97,9 +98,10 @@ func (p *Producer) awaitRoom(ctx context.Context, err error, r *Record, opts acc
 	if !errors.Is(err, ErrBufferFull) || p.maxBlock == 0 || p.sender.InCallback() {
 		return p.counted(err)
 	}
-	w, start := p.takeWaiter(), p.sender.Now()
+	w := p.takeWaiter()
+	p.blocked.add(p.sender.Now(), 1)
 	defer func() {
-		p.blocked.Add(int64(p.sender.Now() - start))
+		p.blocked.add(p.sender.Now(), -1)
 		w.timeout.Stop()
 		p.acc.EndWait(&w.Waiter)
 		p.waiters.Put(w)
@@ -136,6 +138,22 @@ func (p *Producer) Close(ctx context.Context) error { return p.sender.Close(ctx)
 // holds up no caller for long, and may be called from a callback.
 func (p *Producer) Stats() Stats {
 	s := p.sender.Stats()
-	s.BlockedTime, s.Refused = time.Duration(p.blocked.Load()), p.refused.Load()
+	s.BlockedTime, s.Refused = p.blocked.add(p.sender.Now(), 0), p.refused.Load()
 	return s
+}
+
+// A stopwatch sums the time that callers spend waiting, those that still are included.
+type stopwatch struct {
+	mu        sync.Mutex
+	waiting   int
+	total, at time.Duration
+}
+
+// add changes the number that wait, and returns the sum so far.
+func (s *stopwatch) add(now time.Duration, waiting int) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.total += time.Duration(int64(s.waiting) * int64(max(now-s.at, 0)))
+	s.waiting, s.at = s.waiting+waiting, max(now, s.at)
+	return s.total
 }

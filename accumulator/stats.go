@@ -87,6 +87,8 @@ type TopicStats struct {
 	// of the mean: 1 is even, and the number of partitions is all on one. A batch's
 	// weight halves every 30 seconds. Without traffic it is 0.
 	Skew float64
+	// Busiest is that partition.
+	Busiest int32
 	// Partitions is in order of number. [Unassigned] comes first, if records have waited for metadata.
 	Partitions []PartitionStats
 }
@@ -122,8 +124,11 @@ func (a *Accumulator) TopicStats(now time.Duration) []TopicStats {
 			for _, q := range some {
 				s, recent := q.stats(now)
 				t.Partitions = append(t.Partitions, s)
-				if q.partition != Unassigned {
-					busiest, sum, count = max(busiest, recent), sum+recent, count+1
+				if s.Broker == NoDestination && s.Delivered == 0 {
+					continue // it may not even exist
+				}
+				if sum, count = sum+recent, count+1; recent > busiest {
+					busiest, t.Busiest = recent, q.partition
 				}
 			}
 			a.mu.Unlock()

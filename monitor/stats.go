@@ -13,7 +13,7 @@ type Stats struct {
 	Traffic           // with all brokers, past and present
 
 	// TimeLeft is the time until the oldest record expires. With none outstanding
-	// it is DeliveryTimeout.
+	// it is DeliveryTimeout, which under the legacy policy is the request timeout and the linger.
 	TimeLeft, DeliveryTimeout time.Duration
 	// MetadataAge is the time since the cluster last gave metadata, or 0 if it never has.
 	MetadataAge time.Duration

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -78,7 +77,13 @@ func TestSkewFollowsRecentTraffic(t *testing.T) {
 		between(r, "skew of even traffic, in percent", skew(), 100, 105)
 		r.stream(p, 400, 1, time.Second)
 		between(r, "skew of one hot partition", skew(), 395, 400)
-		r.stream(p, 400, 4, time.Second)
+		r.ok(p.Produce(r.t.Context(), to(99, "for no partition"), func(weir.Result) {}))
+		between(r, "skew beside a partition that does not exist", skew(), 395, 400)
+		for range 100 {
+			r.sync(p, to(2, "hotter"))
+		}
+		equal(r, "the busiest", p.Stats().Topics[0].Busiest, 2)
+		r.stream(p, 1000, 4, time.Second)
 		between(r, "skew once that is over", skew(), 100, 115)
 	})
 }
@@ -89,8 +94,9 @@ func TestStatsCountWaitsForMemory(t *testing.T) {
 		r.Inject(fault.Silence())
 		r.fill(p, sized(1000))
 		go func() { r.is(p.Produce(r.t.Context(), sized(1000), nil), weir.ErrBufferFull) }()
-		synctest.Wait()
+		time.Sleep(100 * ms)
 		equal(r, "waiters", p.Stats().Waiters, 1)
+		equal(r, "blocked so far", p.Stats().BlockedTime, 100*ms)
 		time.Sleep(time.Second)
 		s := p.Stats()
 		equal(r, "waiters", s.Waiters, 0)
@@ -205,5 +211,14 @@ func TestAStuckHookDelaysNoSendingAndHoldsBoundedMemory(t *testing.T) {
 		close(release)
 		r.ok(p.Close(r.t.Context()))
 		equal(r, "seen", int64(seen), s.Delivered-s.DroppedEvents)
+	})
+}
+
+func TestTimeLeftCountsToTheLegacyLimit(t *testing.T) {
+	play(t, single, func(r *rig) {
+		p := r.connected("expiry.policy=legacy", "linger.ms=1000")
+		r.send(p, to(0, "lingering"))
+		s := p.Stats()
+		equal(r, "time left, of", [2]time.Duration{s.TimeLeft, s.DeliveryTimeout}, [2]time.Duration{31 * time.Second, 31 * time.Second})
 	})
 }

@@ -73,7 +73,7 @@ func (d *Dispatcher) Stats(now time.Duration) monitor.Stats {
 // partition, so it may be called beside any other method.
 func (d *Dispatcher) AddAccumulator(now time.Duration, s *monitor.Stats) {
 	s.Stats, s.Topics = d.acc.Stats(), d.acc.TopicStats(now)
-	s.TimeLeft, s.DeliveryTimeout = d.timeout, d.timeout
+	s.TimeLeft, s.DeliveryTimeout = d.lifetime(), d.lifetime()
 	for _, t := range s.Topics {
 		for i := range t.Partitions {
 			s.TimeLeft = min(s.TimeLeft, t.Partitions[i].TimeLeft)
