@@ -9,6 +9,11 @@
 // A record that fails gets a [*DeliveryError]. That names the [Cause], and says
 // whether the record may have been written all the same.
 //
+// With a Config.TransactionalID, records are written in transactions: see
+// [Producer.Transact]. [Producer.Stats] and [Hooks] tell how a producer is doing.
+// [Config.Set] takes the property names of Java and librdkafka, and package
+// configfile reads their files.
+//
 // # Callbacks
 //
 // A producer's callbacks run one at a time, on one goroutine, and within a

@@ -80,7 +80,9 @@ func (p *Plan) cells() ([]weir.Config, error) {
 	base := *p.Config
 	if p.Place != PlaceCluster {
 		base.Brokers, base.Dial, base.TLS, base.SASL = []string{"to-be-started"}, nil, nil, nil
+		_ = base.Set("security.protocol", "PLAINTEXT") // which is valid
 	}
+	base.TransactionalID = "" // a benchmark opens no transaction
 	return p.Grid.cells(base)
 }
 
