@@ -78,8 +78,7 @@ func (k txnKafka) verifyCommitted(t *testing.T) {
 	eventually(t, "no transaction is open", func() bool {
 		ends, err := k.admin.ListEndOffsets(bounded(t), topics...)
 		stable, stableErr := k.admin.ListCommittedOffsets(bounded(t), topics...)
-		sameEnds := func(x, y map[int32]kadm.ListedOffset) bool { return maps.Equal(x, y) }
-		return errors.Join(err, stableErr, ends.Error(), stable.Error()) == nil && maps.EqualFunc(ends, stable, sameEnds)
+		return errors.Join(err, stableErr, ends.Error(), stable.Error()) == nil && maps.EqualFunc(ends, stable, maps.Equal)
 	})
 	read, want, records := k.readWithJava(t, topics...), k.logs.sorted(), 0
 	for _, topic := range topics {
@@ -244,14 +243,24 @@ func (x *transactor) wantSpoken(t *testing.T, p protocol) {
 	}
 }
 
-func wantRecovery(t *testing.T, err error, recovery txn.Recovery, outcomeUnknown bool, says string) *weir.TransactionError {
+func wantRecovery(t *testing.T, err error, recovery txn.Recovery, outcomeUnknown bool, says string) {
 	t.Helper()
 	failure, ok := errors.AsType[*weir.TransactionError](err)
 	if !ok || failure.Recovery != recovery || failure.OutcomeUnknown != outcomeUnknown || !strings.Contains(err.Error(), says) {
 		t.Fatalf("got %v; want the recovery %v, an unknown outcome: %t, and %q", err, recovery, outcomeUnknown, says)
 	}
 	t.Log(err)
-	return failure
+}
+
+// wantBlamed expects a commit to have failed for the record with this tag.
+func wantBlamed(t *testing.T, err error, tag uint64, reason error, maybeWritten bool, says string) {
+	t.Helper()
+	wantRecovery(t, err, txn.Abort, false, says)
+	failure, _ := errors.AsType[*weir.TransactionError](err)
+	delivery, ok := errors.AsType[*weir.DeliveryError](err)
+	if !ok || failure.Failed.Tag != tag || !errors.Is(err, reason) || delivery.MaybeWritten != maybeWritten {
+		t.Errorf("got %v; want record %d blamed for %q, maybe written: %t", err, tag, reason, maybeWritten)
+	}
 }
 
 // wantFenced also checks that the producer stays so.

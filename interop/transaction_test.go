@@ -1,5 +1,6 @@
 //go:build interop
 
+//nolint:thelper // the methods are subtests, which together runs
 package interop
 
 import (
@@ -124,10 +125,7 @@ func (k txnKafka) testSplit(t *testing.T) {
 	// One record that is too large by itself takes the others along.
 	x.open(t, 4)
 	must(t, x.Produce(bounded(t), weir.Record{Topic: x.name, Value: noise(12_000), Tag: 77}, nil))
-	failure := wantRecovery(t, x.CommitTransaction(bounded(t)), txn.Abort, false, "max.message.bytes")
-	if failure.Failed.Tag != 77 || !errors.Is(failure, weir.ErrRecordTooLarge) {
-		t.Errorf("the commit blamed record %d, for %v", failure.Failed.Tag, failure.Err)
-	}
+	wantBlamed(t, x.CommitTransaction(bounded(t)), 77, weir.ErrRecordTooLarge, false, "max.message.bytes")
 	x.abort(t)
 	x.goOn(t)
 	x.wantSpoken(t, k.protocol)
@@ -139,10 +137,7 @@ func (k txnKafka) testExpiry(t *testing.T) {
 	x.open(t, 4)
 	x.tap.arm(kmsg.Produce, heldUp)
 	must(t, x.produce(bounded(t), 1))
-	failure := wantRecovery(t, x.CommitTransaction(bounded(t)), txn.Abort, false, "Expiring 1 record(s)")
-	if expiry, ok := errors.AsType[*weir.DeliveryError](failure); !ok || !errors.Is(expiry, weir.ErrExpired) || !expiry.MaybeWritten || failure.Failed.Tag != x.sent {
-		t.Errorf("the commit blamed record %d; want record %d, expired and maybe written", failure.Failed.Tag, x.sent)
-	}
+	wantBlamed(t, x.CommitTransaction(bounded(t)), x.sent, weir.ErrExpired, true, "Expiring 1 record(s)")
 	x.tap.disarm()
 	x.abort(t)
 	x.open(t, 4)

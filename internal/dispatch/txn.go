@@ -97,10 +97,10 @@ func (d *Dispatcher) tendTransaction() time.Duration {
 	if t.state == open || t.state == flushing {
 		d.watchTransaction()
 	}
-	switch {
-	case t.state == open, t.state == flushing:
+	switch t.state {
+	case open, flushing:
 		d.collectJoiners()
-	case t.state == aborting:
+	case aborting:
 		wake = d.dropOverdueRequests()
 	}
 	if !t.touched && t.mayEnd(d.traffic.InFlight) {
