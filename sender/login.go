@@ -59,7 +59,8 @@ func (c *conn) keepSession(next *dispatch.Request) error {
 	if l.renewAt.IsZero() {
 		return nil
 	}
-	if l.unanswered >= maxUnanswered {
+	// A login is a round trip too, and the only one that a session's end leaves open.
+	if l.unanswered >= maxUnanswered && !l.due() {
 		if err := c.link.Ping(c.exchange); err != nil {
 			return err
 		}

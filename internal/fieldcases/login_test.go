@@ -237,6 +237,45 @@ func TestSessionsAreRenewedUnderPipelinedTraffic(t *testing.T) {
 	}
 }
 
+// With acks 0, a round trip now and then lets the broker catch up. It must not be
+// the first request after the session's end, whichever record it falls before.
+func TestASessionThatEndedInAPauseIsRenewedBeforeAnyRequest(t *testing.T) {
+	playGuarded(t, "acks=0", []guard{withLogin(10*time.Second, "PLAIN")}, func(g guarded) {
+		c, records := g.clientWith(g.loggingIn(plainLogin(), "acks=0")), 0
+		for burst := 12; burst <= 20; burst++ {
+			c.stream(burst, 50*time.Millisecond, roundRobin(1, 0)).wantDelivered()
+			records += burst
+			time.Sleep(11 * time.Second)
+		}
+		g.wantStored(records)
+		if g.dials.Load() != 2 {
+			g.Errorf("%d connections, want 2", g.dials.Load())
+		}
+	})
+}
+
+func TestSessionsAreRenewedWithinTransactions(t *testing.T) {
+	playGuarded(t, "SCRAM", []guard{withLogin(4*time.Second, "SCRAM-SHA-256")}, func(g guarded) {
+		const transactions, records = 12, 30
+		g.Inject(fault.Slow(150 * time.Millisecond))
+		c := g.clientWith(g.loggingIn(mechanisms(user, password)[1], "transactional.id=renewed"))
+		var dials int64
+		for i := range transactions {
+			c.must(c.Transact(c.within(time.Minute), func(context.Context) error {
+				c.stream(records, 50*time.Millisecond, roundRobin(1, 0))
+				time.Sleep(time.Duration(i) * 500 * time.Millisecond) // the commit comes at any age of a session
+				return nil
+			}))
+			if i == 0 {
+				dials = g.dials.Load()
+			}
+		}
+		if logins := len(g.probe.Requests(kmsg.SASLHandshake)); logins < int(dials)+transactions || g.dials.Load() != dials {
+			g.Errorf("%d logins on %d connections, want renewals on the first %d", logins, g.dials.Load(), dials)
+		}
+	})
+}
+
 func TestRecordsOutlastARefusedRenewal(t *testing.T) {
 	playGuarded(t, "rotation", []guard{withLogin(10*time.Second, "PLAIN")}, func(g guarded) {
 		var current atomic.Value
