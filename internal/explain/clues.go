@@ -16,6 +16,7 @@ var (
 	bootstrapHungUp = &clue{"a bootstrap connection failed or was closed", []*suspect{noBootstrap, tlsMismatch, loginFailure}}
 	brokerFailed    = &clue{"an address that the cluster gave could not be reached", []*suspect{wrongAddress, leaderDown}}
 	brokerMisnamed  = &clue{"the cluster gave an address that is local or does not resolve", []*suspect{wrongAddress}}
+	securityHungUp  = &clue{"a connection was closed before or during a login", []*suspect{tlsMismatch, loginFailure}}
 	dialFailed      = &clue{"a connection failed", []*suspect{wrongAddress, leaderDown, noBootstrap}}
 	unanswered      = &clue{"a request got no answer", []*suspect{idleConnection, silentBroker}}
 	tlsFailed       = &clue{"a TLS handshake failed", []*suspect{tlsMismatch}}
@@ -39,14 +40,19 @@ func cluePhrases() []*phrase {
 	}
 	add(func(l *Log, m *match) { l.addClue(whichDialFailed(m.around()), m) },
 		`Connection to node -?\d+ (?:\([^()]*\))? could not be established`, `Error connecting to node`, // Java
+		`Disconnecting from node -?\d+ due to socket connection setup timeout`,
 		`Failed to resolve '[^']+:\d+'`, `Connect to ipv[46]#[\w.:\[\]]+? failed`, `Connection setup timed out in state`, // librdkafka
 		`unable to open connection to broker`, `A connection failed`) // franz-go, weir
 	means(bootstrapFailed, `No resolvable bootstrap urls`, `Couldn't resolve server`)
 	means(bootstrapHungUp, `Bootstrap broker [\w.:\[\]-]+ (?:\([^()]*\))? disconnected`)
-	means(unanswered, `Disconnecting from node \d+ due to request timeout`, `NETWORK_EXCEPTION`, `REQUEST_TIMED_OUT`)
-	means(tlsFailed, `SSL handshake failed`, `SSLHandshakeException`, `is TLS misconfigured\?`, `tls: failed to verify certificate`)
+	means(unanswered, `Disconnecting from node \d+ due to request timeout`, `NETWORK_EXCEPTION`, `REQUEST_TIMED_OUT`,
+		`Timed out [1-9]\d* in-flight,`)
+	means(securityHungUp, `terminated during authentication`, `might be caused by incorrect security\.protocol`)
+	means(tlsFailed, `SSL handshake failed`, `SSLHandshakeException`, `is TLS misconfigured\?`, `tls: failed to verify certificate`,
+		`the broker (?:expects TLS|has no TLS|did not agree on TLS|has a certificate|asks for a client certificate|refused this client's certificate)`)
 	means(loginFailed, `SaslAuthenticationException`, `failed authentication due to: Authentication failed`,
-		`SASL authentication error`, `SASL_AUTHENTICATION_FAILED`, `is SASL missing\?`)
+		`SASL authentication error`, `SASL_AUTHENTICATION_FAILED`, `is SASL missing\?`, `broker might require SASL authentication`,
+		`the broker (?:(?:expects|awaits) a login|takes no login|does not offer the mechanism|(?:refused|closed the connection during) the login|gave an answer that this client's)`)
 	means(replicasMissing, `NOT_ENOUGH_REPLICAS`, `NotEnoughReplicas`, `Not enough in-sync replicas`)
 	means(notLeader, `NOT_LEADER_`, `NotLeader(?:OrFollower|ForPartition)Exception`, `Broker: Not leader for partition`)
 	means(leaderMissing, `LEADER_NOT_AVAILABLE`, `Broker: Leader not available`, `A partition has no leader`)

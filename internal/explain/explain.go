@@ -26,6 +26,7 @@ type Log struct {
 	dumped     Settings // by the last Java producer that logged its own
 	unlogged   int64    // records whose expiries weir counted instead of logging
 	last       mention
+	opening    *mention // the first expiry that has only its opening words
 }
 
 // A kind is what failures must share for one explanation to serve them.

@@ -22,6 +22,7 @@ func failurePhrases() []*phrase {
 	}
 	return []*phrase{
 		newPhrase(`Expiring `+records+` for (?P<name>[^()]*?)(?::| due to) `+number+` ms has passed`+since, takeExpiry),
+		newPhrase(`Expiring (?P<records>\d+) record\(s\)`, takeOpening),
 		newPhrase(`ms has passed`+since, takeFragment),
 		newPhrase(`Batch containing `+records+` expired due to timeout while requesting metadata from brokers(?: for)?`, takeEarlyExpiry),
 		says(`Batch Expired`, javaEarlyExpiry),
@@ -65,6 +66,14 @@ func takeExpiry(l *Log, m *match) {
 	f := m.mention(expiryRule(m))
 	m.readStatement(&f)
 	l.addFailure(f)
+}
+
+// takeOpening keeps the start of an expiry whose rest is missing, as in a title.
+// It counts only if the text has no whole failure, of which it may be a copy.
+func takeOpening(l *Log, m *match) {
+	if l.opening == nil {
+		l.opening = new(m.mention(cutShort))
+	}
 }
 
 var lastNumber = regexp.MustCompile(`\d[\d,]*$`)

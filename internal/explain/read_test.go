@@ -165,6 +165,8 @@ func TestTheLineAroundAMessageCompletesIt(t *testing.T) {
 		"[\n {\n  \"topic\": \"a\",\n  \"error\": \"Local: Message timed out\",\n  \"partition\": 2\n },\n {\n  \"topic\": \"b\"\n }\n]": timedOut + "; a/2 records=1",
 		`[{"topic":"b","partition":1},{"e":"_MSG_TIMED_OUT","topic":"a"}, {"e":"_MSG_TIMED_OUT","topic":"a"}]`:                           "librdkafka message-timeout n=0 x2 maybe=true; a/-1 records=2",
 		"Expiring 1 record(s) for lost\n" + modern:                                                                                       modernGist,
+		timeoutException + "Expiring 5 record(s) for t-0":                                                                                "java cut-short n=0 x1 maybe=true",
+		"Expiring 5 record(s) for t-0:120000 ms ...":                                                                                     "java cut-short n=0 x1 maybe=true",
 		// The first is cut short, and must not take the second's "not written".
 		fromWeir[:120] + "\n" + strings.Replace(fromWeir, "orders-1", "orders-2", 1): "weir since-creation n=5000 x2 maybe=true; orders/1 records=2; orders/2 records=2",
 

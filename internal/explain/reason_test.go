@@ -127,6 +127,16 @@ func TestEvidenceRanksTheCauses(t *testing.T) {
 		"Connection to node 2 is throttled for 300 ms until timestamp 17":                                                                     throttled,
 		"%3|1.2|FAIL|rdkafka#producer-1| [thrd:b:9092/bootstrap]: b:9092/bootstrap: Connect to ipv4#10.0.0.1:9092 failed: Connection refused": noBootstrap,
 		"%3|1.2|FAIL|rdkafka#producer-1| [thrd:kafka:9092/1]: kafka:9092/1: Failed to resolve 'kafka:9092': Name or service not known":        wrongAddress,
+		"Disconnecting from node -1 due to socket connection setup timeout. The timeout value is 9000 ms.":                                    noBootstrap,
+		"Disconnecting from node 2 due to socket connection setup timeout. The timeout value is 9000 ms.":                                     wrongAddress,
+		"Connection to node -1 (b/10.0.0.1:9092) terminated during authentication. This may happen due to":                                    tlsMismatch,
+		"b:9093/bootstrap: Disconnected while requesting ApiVersion: might be caused by incorrect security.protocol configuration":            tlsMismatch,
+		"b:9093/bootstrap: Disconnected: verify that security.protocol is correctly configured, broker might require SASL authentication":     loginFailure,
+		"b:9092/1: Timed out 2 in-flight, 0 retry-queued, 0 out-queue, 0 partially-sent requests":                                             idleConnection,
+		`msg="A connection failed" error="connection to b:9093: the broker expects TLS on this port, and this client has it off"`:             tlsMismatch,
+		`msg="A connection failed" error="connection to b:9093: the broker asks for a client certificate, and this client has none"`:          tlsMismatch,
+		`msg="A connection failed" error="connection to b:9093: the broker expects a login on this port, with \"PLAIN\""`:                     loginFailure,
+		`msg="A connection failed" error="connection to b:9093: the broker does not offer the mechanism PLAIN on this port"`:                  loginFailure,
 		"[WARN] unable to open connection to broker; addr: b:9092, broker: seed_0, err: dial tcp: connection refused":                         noBootstrap,
 	} {
 		texts := []string{line}

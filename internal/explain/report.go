@@ -114,7 +114,11 @@ func (l *Log) Report(given Settings) Report {
 			fromClues = append(fromClues, (&seenClue{clue: unanswered, first: g.first.row.place}).pointer())
 		}
 	}
-	for _, g := range l.groups {
+	groups := l.groups
+	if len(groups) == 0 && l.opening != nil {
+		groups = []*group{{kind: kind{rule: cutShort}, first: *l.opening, mentions: 1, inDoubt: 1}}
+	}
+	for _, g := range groups {
 		settings, evidence := given, fromClues
 		if g.client() == java {
 			settings = given.over(l.dumped)

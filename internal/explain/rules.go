@@ -81,7 +81,7 @@ var (
 	}
 	cutShort = &rule{
 		client: java, name: "cut-short", expiry: true,
-		fired:        `A batch ran out of time, but the text ends before the words that name the rule. Paste what follows "has passed since".`,
+		fired:        `A batch ran out of time, but the text ends before the words that name the rule. Paste the message up to its end, past "has passed since".`,
 		measures:     "the batch's age from Java 2.1 on, and before that its wait to be sent",
 		maybeWritten: true, written: "Maybe. It depends on the rule.",
 		advice:   "The limit is delivery.timeout.ms from Java 2.1 on, and request.timeout.ms before.",
