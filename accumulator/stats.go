@@ -87,7 +87,7 @@ type TopicStats struct {
 	// of the mean: 1 is even, and the number of partitions is all on one. A batch's
 	// weight halves every 30 seconds. Without traffic it is 0.
 	Skew float64
-	// Busiest is that partition.
+	// Busiest is that partition, unless Skew is 0.
 	Busiest int32
 	// Partitions is in order of number. [Unassigned] comes first, if records have waited for metadata.
 	Partitions []PartitionStats

@@ -47,4 +47,4 @@ groups:
           severity: warning
         annotations:
           summary: 'A partition of {{ $labels.topic }} takes {{ $value | printf "%.1f" }} times its share from producer {{ $labels.producer }}.'
-          description: Look for a key that is far more common than the others. Producer.Stats shows each partition's bytes.
+          description: Look for a key that is far more common than the others. weir_topic_busiest_partition names the partition.

@@ -122,5 +122,5 @@ tests:
           - exp_labels: {severity: warning, producer: p, topic: hot}
             exp_annotations:
               summary: A partition of hot takes 6.0 times its share from producer p.
-              description: Look for a key that is far more common than the others. Producer.Stats shows each partition's bytes.
+              description: Look for a key that is far more common than the others. weir_topic_busiest_partition names the partition.
       - {alertname: WeirHotPartition, eval_time: 15m}

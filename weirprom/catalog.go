@@ -47,7 +47,7 @@ func producerMetrics() []metric[monitor.Stats] {
 			func(s *stats) float64 { return float64(s.BufferedBytes) }),
 		gauge("weir_waiters", "Callers that are waiting for memory.",
 			func(s *stats) float64 { return float64(s.Waiters) }),
-		counter("weir_blocked_time_seconds_total", "Time that callers spent waiting for memory, counted as each wait ends.",
+		counter("weir_blocked_time_seconds_total", "Time that callers spent waiting for memory.",
 			func(s *stats) float64 { return s.BlockedTime.Seconds() }),
 
 		counter("weir_committed_transactions_total", "Transactions that were committed.",
@@ -115,6 +115,8 @@ func topicMetrics() []metric[topicSums] {
 			func(t *topicSums) float64 { return float64(t.partitions) }),
 		gauge("weir_topic_skew_ratio", "Recent bytes of the busiest partition, as a multiple of the mean.",
 			func(t *topicSums) float64 { return t.skew }).mergedBy(nil),
+		gauge("weir_topic_busiest_partition", "The partition that took in the most bytes lately; 0 without traffic.",
+			func(t *topicSums) float64 { return float64(t.busiest) }).mergedBy(nil),
 	}
 }
 
@@ -124,10 +126,11 @@ type topicSums struct {
 	bufferedBytes, partitions int
 	timeLeft                  time.Duration
 	skew                      float64
+	busiest                   int32
 }
 
 func sumUp(t accumulator.TopicStats, timeout time.Duration) *topicSums {
-	sums := &topicSums{timeLeft: timeout, skew: t.Skew}
+	sums := &topicSums{timeLeft: timeout, skew: t.Skew, busiest: t.Busiest}
 	for _, p := range t.Partitions {
 		sums.records += p.Records
 		sums.bytes += p.Bytes

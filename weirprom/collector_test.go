@@ -176,7 +176,7 @@ func TestThoseBeyondTheLimitShareALabel(t *testing.T) {
 	s := &monitor.Stats{
 		DeliveryTimeout: time.Minute,
 		Topics: []accumulator.TopicStats{
-			{Topic: "b", Skew: 1.5, Partitions: []partition{{Delivered: 1}}},
+			{Topic: "b", Skew: 1.5, Busiest: 7, Partitions: []partition{{Delivered: 1}}},
 			topic("c", partition{Delivered: 10, BufferedBytes: 5, TimeLeft: 8 * time.Second}),
 			topic("d", partition{Delivered: 100, BufferedBytes: 6, TimeLeft: 9 * time.Second}),
 		},
@@ -187,6 +187,7 @@ func TestThoseBeyondTheLimitShareALabel(t *testing.T) {
 	got.expect(t, samples{
 		`weir_topic_delivered_records_total{topic="b"}`:       1,
 		`weir_topic_skew_ratio{topic="b"}`:                    1.5,
+		`weir_topic_busiest_partition{topic="b"}`:             7,
 		`weir_topic_delivered_records_total{topic="(other)"}`: 110,
 		`weir_topic_buffered_bytes{topic="(other)"}`:          11,
 		`weir_topic_time_left_seconds{topic="(other)"}`:       8,
@@ -194,7 +195,7 @@ func TestThoseBeyondTheLimitShareALabel(t *testing.T) {
 		`weir_broker_down{broker="1"}`:                        0,
 		`weir_broker_down{broker="(other)"}`:                  2,
 	})
-	got.lack(t, `weir_topic_skew_ratio{topic="(other)"}`, `weir_broker_partitions{broker="0"}`)
+	got.lack(t, `weir_topic_skew_ratio{topic="(other)"}`, `weir_topic_busiest_partition{topic="(other)"}`, `weir_broker_partitions{broker="0"}`)
 
 	s.Topics = []accumulator.TopicStats{topic("a", partition{Delivered: 1000}), topic("c", partition{Delivered: 20, BufferedBytes: 2})}
 	scrape(t, collector).expect(t, samples{
