@@ -39,8 +39,8 @@ type Config struct {
 	TLS *tls.Config
 	// SASL, if not nil, logs in on every connection, in place of the sasl.* properties.
 	SASL sasl.Mechanism
-	// Logger is warned of expiries, of batches that have used half of their time,
-	// and of errors that hold records up. If it is nil, nothing is logged.
+	// Logger is warned of expiries and rejections, of batches that have used half of
+	// their time, and of errors that hold records up. If it is nil, nothing is logged.
 	Logger *slog.Logger
 	// Hooks are told of each batch, each request and each early warning.
 	Hooks monitor.Hooks

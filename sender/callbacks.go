@@ -8,8 +8,7 @@ import (
 )
 
 // callbacks is the one goroutine that runs records' callbacks and the hooks, so
-// that they
-// never overlap, and a slow one delays neither sending nor expiry.
+// that they never overlap, and a slow one delays neither sending nor expiry.
 type callbacks struct {
 	due       chan struct{}
 	ended     chan struct{}

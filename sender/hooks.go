@@ -81,14 +81,21 @@ func tell[E any](hook func(E), events *[]E) {
 func (s *Sender) watch() {
 	s.hooks.hooks, s.hooks.due = s.cfg.Hooks, s.callbacks.due
 	intake := s.hooks.intake()
-	if hook := intake.Warning; s.log != nil {
-		intake.Warning = func(w monitor.Warning) {
-			if s.log.addWarning(w); hook != nil {
-				hook(w)
-			}
-		}
+	if s.log != nil {
+		intake.Warning = chain(s.log.addWarning, intake.Warning)
+		intake.Batch = chain(s.log.addOutcome, intake.Batch)
 	}
 	s.dispatcher.SetHooks(intake)
+}
+
+func chain[E any](first, second func(E)) func(E) {
+	if second == nil {
+		return first
+	}
+	return func(event E) {
+		first(event)
+		second(event)
+	}
 }
 
 // Stats returns a snapshot. BlockedTime and Refused are left to whoever waits for memory.

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -11,8 +12,7 @@ import (
 	"github.com/weir/weir/monitor"
 )
 
-// At most logBurst expiries, and as many early warnings and errors, are logged
-// in each logWindow. One more line counts the remaining expiries.
+// At most logBurst lines of each kind are logged in each logWindow.
 const (
 	logBurst  = 10
 	logWindow = time.Second
@@ -20,23 +20,33 @@ const (
 
 // An eventLog writes on a goroutine of its own, so that a slow handler delays nothing.
 type eventLog struct {
-	logger                         *slog.Logger
-	expiries                       chan *accumulator.DeliveryError
-	warnings                       chan monitor.Warning
-	troubles                       chan *dispatch.Trouble
-	skippedBatches, skippedRecords atomic.Int64
+	logger               *slog.Logger
+	expiries, rejections chan *accumulator.DeliveryError
+	warnings             chan monitor.Warning
+	troubles             chan *dispatch.Trouble
 
-	// These belong to run.
-	windowEnd                                      <-chan time.Time // nil between windows
-	loggedExpiries, loggedWarnings, loggedTroubles int
+	expired, rejected, warned, troubled ration
+	windowEnd                           <-chan time.Time // belongs to run; nil between windows
+}
+
+// A ration counts the lines of one kind.
+type ration struct {
+	lines            int          // in this window; belongs to run
+	batches, records atomic.Int64 // that got no line
+}
+
+func (r *ration) skip(records int) {
+	r.records.Add(int64(records))
+	r.batches.Add(1)
 }
 
 func newEventLog(logger *slog.Logger) *eventLog {
 	return &eventLog{
-		logger:   logger,
-		expiries: make(chan *accumulator.DeliveryError, logBurst),
-		warnings: make(chan monitor.Warning, logBurst),
-		troubles: make(chan *dispatch.Trouble, logBurst),
+		logger:     logger,
+		expiries:   make(chan *accumulator.DeliveryError, logBurst),
+		rejections: make(chan *accumulator.DeliveryError, logBurst),
+		warnings:   make(chan monitor.Warning, logBurst),
+		troubles:   make(chan *dispatch.Trouble, logBurst),
 	}
 }
 
@@ -44,7 +54,18 @@ func (l *eventLog) addExpiry(e *accumulator.DeliveryError) {
 	select {
 	case l.expiries <- e:
 	default:
-		l.skip(e)
+		l.expired.skip(e.Records)
+	}
+}
+
+// addOutcome picks out the rejections. Close and Abort tell their callers what they gave up.
+func (l *eventLog) addOutcome(event accumulator.Event) {
+	if e, ok := errors.AsType[*accumulator.DeliveryError](event.Err); ok && e.Cause == accumulator.CauseRejected {
+		select {
+		case l.rejections <- e:
+		default:
+			l.rejected.skip(e.Records)
+		}
 	}
 }
 
@@ -52,6 +73,7 @@ func (l *eventLog) addWarning(w monitor.Warning) {
 	select {
 	case l.warnings <- w:
 	default:
+		l.warned.skip(w.Records)
 	}
 }
 
@@ -62,23 +84,19 @@ func (l *eventLog) addTrouble(t *dispatch.Trouble) {
 	}
 }
 
-func (l *eventLog) skip(e *accumulator.DeliveryError) {
-	l.skippedRecords.Add(int64(e.Records))
-	l.skippedBatches.Add(1)
-}
-
 func (l *eventLog) run(quit <-chan struct{}) {
 	for {
 		select {
 		case e := <-l.expiries:
-			l.writeExpiry(e)
+			l.writeFailure(e, &l.expired)
+		case e := <-l.rejections:
+			l.writeFailure(e, &l.rejected)
 		case w := <-l.warnings:
 			l.writeWarning(&w)
 		case t := <-l.troubles:
 			l.writeTrouble(t)
 		case <-l.windowEnd:
-			l.windowEnd, l.loggedExpiries, l.loggedWarnings, l.loggedTroubles = nil, 0, 0, 0
-			l.writeSkipped()
+			l.endWindow()
 		case <-quit:
 			for len(l.troubles) > 0 {
 				l.writeTrouble(<-l.troubles)
@@ -87,26 +105,29 @@ func (l *eventLog) run(quit <-chan struct{}) {
 				l.writeWarning(new(<-l.warnings))
 			}
 			for len(l.expiries) > 0 {
-				l.writeExpiry(<-l.expiries)
+				l.writeFailure(<-l.expiries, &l.expired)
 			}
-			l.writeSkipped()
+			for len(l.rejections) > 0 {
+				l.writeFailure(<-l.rejections, &l.rejected)
+			}
+			l.endWindow()
 			return
 		}
 	}
 }
 
 // admits counts a line, and reports whether the window has room for it.
-func (l *eventLog) admits(logged *int) bool {
+func (l *eventLog) admits(r *ration) bool {
 	if l.windowEnd == nil {
 		l.windowEnd = time.After(logWindow)
 	}
-	*logged++
-	return *logged <= logBurst
+	r.lines++
+	return r.lines <= logBurst
 }
 
-func (l *eventLog) writeExpiry(e *accumulator.DeliveryError) {
-	if !l.admits(&l.loggedExpiries) {
-		l.skip(e)
+func (l *eventLog) writeFailure(e *accumulator.DeliveryError, r *ration) {
+	if !l.admits(r) {
+		r.skip(e.Records)
 		return
 	}
 	l.warn(e.Error(),
@@ -116,7 +137,8 @@ func (l *eventLog) writeExpiry(e *accumulator.DeliveryError) {
 }
 
 func (l *eventLog) writeWarning(w *monitor.Warning) {
-	if !l.admits(&l.loggedWarnings) {
+	if !l.admits(&l.warned) {
+		l.warned.skip(w.Records)
 		return
 	}
 	attrs := []slog.Attr{
@@ -131,7 +153,7 @@ func (l *eventLog) writeWarning(w *monitor.Warning) {
 }
 
 func (l *eventLog) writeTrouble(t *dispatch.Trouble) {
-	if !l.admits(&l.loggedTroubles) {
+	if !l.admits(&l.troubled) {
 		return
 	}
 	attrs := []slog.Attr{slog.String("address", t.Address), slog.Any("error", t.Err)}
@@ -141,10 +163,18 @@ func (l *eventLog) writeTrouble(t *dispatch.Trouble) {
 	l.warn(t.What, attrs...)
 }
 
-func (l *eventLog) writeSkipped() {
-	if batches := l.skippedBatches.Swap(0); batches > 0 {
-		l.warn("More batches expired than are logged one by one",
-			slog.Int64("batches", batches), slog.Int64("records", l.skippedRecords.Swap(0)))
+func (l *eventLog) endWindow() {
+	l.windowEnd, l.troubled.lines = nil, 0
+	l.renew(&l.warned, "More batches used half of their time than are logged one by one")
+	l.renew(&l.expired, "More batches expired than are logged one by one")
+	l.renew(&l.rejected, "More batches were rejected than are logged one by one")
+}
+
+// renew starts r afresh, with a line that counts the batches that got none.
+func (l *eventLog) renew(r *ration, message string) {
+	r.lines = 0
+	if batches := r.batches.Swap(0); batches > 0 {
+		l.warn(message, slog.Int64("batches", batches), slog.Int64("records", r.records.Swap(0)))
 	}
 }
 

@@ -14,7 +14,10 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
-const halfTime = "A batch has used half of its time"
+const (
+	halfTime      = "A batch has used half of its time"
+	moreHalfTimes = "More batches used half of their time than are logged one by one"
+)
 
 type logLine struct {
 	Level, Msg, Topic, Cause, Address, Error string
@@ -24,7 +27,7 @@ type logLine struct {
 }
 
 // logging returns a producer, and a function that closes it and returns the
-// lines of its log: those about expiries, and the others.
+// lines of its log: those about failed batches, and those about trouble.
 func (r *rig) logging(settings ...string) (*weirtest.Producer, func() (expiries, troubles []logLine)) {
 	var text bytes.Buffer
 	cfg := r.config(settings...)
@@ -35,7 +38,7 @@ func (r *rig) logging(settings ...string) (*weirtest.Producer, func() (expiries,
 		for encoded := range bytes.Lines(text.Bytes()) {
 			var line logLine
 			r.ok(json.Unmarshal(encoded, &line))
-			if line.Msg == halfTime {
+			if line.Msg == halfTime || line.Msg == moreHalfTimes {
 				continue
 			}
 			if line.Records > 0 {
@@ -85,6 +88,47 @@ func TestExpiryLogIsRateLimitedWithACount(t *testing.T) {
 		equal(r, "batches logged or counted", batches, partitions+1)
 		equal(r, "records logged or counted", records, 2*partitions+1)
 		equal(r, "records in the last line", lines[len(lines)-1].Records, 1)
+	})
+}
+
+func TestRejectionsAreLoggedOrCounted(t *testing.T) {
+	const partitions = 30
+	play(t, layout{1, partitions}, func(r *rig) {
+		p, log := r.logging()
+		r.Inject(fault.Error("TOPIC_AUTHORIZATION_FAILED"))
+		r.send(p, to(3, "a"), to(3, "b"))
+		err := r.await(2)[0].Err
+		time.Sleep(2 * time.Second)
+		r.stream(p, 2*partitions, partitions, 0)
+		r.await(2 + 2*partitions)
+
+		lines, _ := log()
+		if len(lines) != 12 {
+			r.t.Fatalf("got %d lines, want 12: %+v", len(lines), lines)
+		}
+		equal(r, "the first line", lines[0], logLine{
+			Level: "WARN", Msg: err.Error(), Topic: topic, Partition: 3, Records: 2, Cause: "rejected", Address: broker0, Attempts: 1,
+		})
+		equal(r, "the last line", lines[11], logLine{
+			Level: "WARN", Msg: "More batches were rejected than are logged one by one", Batches: 20, Records: 40,
+		})
+	})
+}
+
+func TestEarlyWarningsAreLoggedOrCounted(t *testing.T) {
+	const partitions = 30
+	play(t, layout{1, partitions}, func(r *rig) {
+		var text bytes.Buffer
+		cfg := r.config("delivery.timeout.ms=10000")
+		cfg.Logger = slog.New(slog.NewTextHandler(&text, nil))
+		p := r.NewProducer(cfg)
+		r.Inject(fault.StoreSilently())
+		r.stream(p, 2*partitions, partitions, 0)
+		r.is(p.Close(r.timeout(8*time.Second)), weir.ErrClosed)
+
+		equal(r, "warnings", strings.Count(text.String(), halfTime), 10)
+		equal(r, "counts of the rest", strings.Count(text.String(), moreHalfTimes+`" batches=20 records=40`), 1)
+		equal(r, "lines, with none for what Close gave up", strings.Count(text.String(), "\n"), 11)
 	})
 }
 
