@@ -136,13 +136,22 @@ func (a *Accumulator) mustYield(d *destination, need int) bool {
 func (a *Accumulator) withinShare(d *destination) bool {
 	// Records without a leader must leave room even before any leader is known.
 	alone := d != &a.unrouted && len(a.inOrder) <= 2
-	return alone || d.held/shareFactor < a.cfg.BufferMemory-a.held
+	held := d.held
+	if otherBrokers := len(a.inOrder) - len(d.siblings) - 2; otherBrokers > 0 {
+		for _, sibling := range d.siblings {
+			held += sibling.held
+		}
+	}
+	return alone || held/shareFactor < a.cfg.BufferMemory-a.held
 }
 
 // relieve ends the linger of the batches that keep d from taking memory: its
-// own, and everybody's if the buffer as a whole is too full.
+// broker's, and everybody's if the buffer as a whole is too full.
 func (a *Accumulator) relieve(d *destination, need int) {
 	a.releaseLingering(d)
+	for _, sibling := range d.siblings {
+		a.releaseLingering(sibling)
+	}
 	if need > a.cfg.BufferMemory-a.held {
 		for _, other := range a.inOrder {
 			a.releaseLingering(other)

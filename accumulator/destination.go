@@ -10,7 +10,8 @@ import (
 // A destination is a broker, as far as the accumulator knows one.
 type destination struct {
 	id        int32
-	broker    int32 // its name in errors and events: id, unless it is a branch
+	broker    int32          // its name in errors and events: id, unless it is a branch
+	siblings  []*destination // the other ways to its broker
 	path      Path
 	ready     list.List[Queue] // queues whose head may leave, in turn
 	lingering list.List[Queue] // queues whose head may ride along
@@ -90,13 +91,17 @@ func (a *Accumulator) destination(id int32) *destination {
 }
 
 // Branch returns a new destination, for a second way to the same broker. Errors
-// and events name the original. Its number is negative.
+// and events name the original, and the two have one share of the memory. Its
+// number is negative.
 func (a *Accumulator) Branch(destination int32) int32 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.branches++
-	d := a.destination(NoDestination - a.branches)
-	d.broker = destination
+	original, d := a.destination(destination), a.destination(NoDestination-a.branches)
+	d.broker, d.siblings = destination, append(slices.Clone(original.siblings), original)
+	for _, sibling := range d.siblings {
+		sibling.siblings = append(sibling.siblings, d)
+	}
 	return d.id
 }
 
@@ -107,7 +112,14 @@ func (a *Accumulator) ForgetDestination(destination int32) {
 	defer a.mu.Unlock()
 	if d := a.destinations[destination]; d != nil && d != &a.unrouted && d.held == 0 && d.waiters.Empty() {
 		delete(a.destinations, destination)
-		i := slices.Index(a.inOrder, d)
-		a.inOrder = slices.Delete(a.inOrder, i, i+1)
+		a.inOrder = without(a.inOrder, d)
+		for _, sibling := range d.siblings {
+			sibling.siblings = without(sibling.siblings, d)
+		}
 	}
+}
+
+func without(all []*destination, d *destination) []*destination {
+	i := slices.Index(all, d)
+	return slices.Delete(all, i, i+1)
 }

@@ -74,6 +74,32 @@ func TestOneDestinationMayUseTheWholeBufferAndNoMore(t *testing.T) {
 	}
 }
 
+func TestTheWaysToOneBrokerHaveOneShare(t *testing.T) {
+	r := newRig(t, smallBuffer)
+	r.route(0, 0)
+	r.route(1, 4)
+	for partition := range int32(3) {
+		r.route(r.Branch(0), partition+1)
+	}
+	for partition := range int32(4) {
+		r.fill(partition, 100)
+	}
+	r.wantHeldBetween(buffer*4/5, buffer*4/5+16<<10)
+	r.fill(4, 100)
+	r.wantHeldBetween(buffer*9/10, buffer)
+}
+
+func TestACallerOverTheShareEndsTheLingerOnEachWayToItsBroker(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) { c.BufferMemory, c.BatchSize = buffer, buffer })
+	r.route(0, 0)
+	r.route(1, 2)
+	r.route(r.Branch(0), 1)
+	r.add(0, buffer*5/6)
+	r.wantDrain()
+	r.wait(1, 100)
+	wantEqual(t, "batches that may leave", len(r.drain(0)), 1)
+}
+
 func TestTheBudgetCountsCallbackSlots(t *testing.T) {
 	r := newRig(t, nil)
 	for i := range int64(1000) {
