@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +68,21 @@ func TestFailuresAndEventsOnAnExtraConnectionNameTheBroker(t *testing.T) {
 	for _, e := range r.Events {
 		if e.Destination < -1 {
 			t.Fatalf("an event names destination %d", e.Destination)
+		}
+	}
+}
+
+func TestASilenceOnSeveralConnectionsIsDiagnosedAsOne(t *testing.T) {
+	s := flood("4")
+	s.Settings["delivery.timeout.ms"], s.Settings["request.timeout.ms"] = "3000", "2000"
+	s.Faults = during(600*ms, time.Minute, fault.Silence())
+	r := play(t, s)
+	if len(r.Failures) == 0 {
+		t.Fatal("nothing failed")
+	}
+	for _, f := range r.Failures {
+		if strings.Count(f.Err.Diagnosis, "Broker 0 at broker-0:9092 did not answer") != 1 {
+			t.Fatalf("got the diagnosis %q, want one silence", f.Err.Diagnosis)
 		}
 	}
 }

@@ -157,7 +157,7 @@ func (d *Dispatcher) noteRefusal(b *broker, p *partition, a *answer) {
 
 // refusal is the time since b last refused p, or since any later trouble of b's.
 func (d *Dispatcher) refusal(b *broker, p *partition, err error) spell {
-	s := spell{obstacle: obstacle{refusing, b, codeOf(err)}, span: span{max(p.refusedAt, p.ledSince), d.now}, address: b.address, err: err}
+	s := spell{obstacle: obstacle{refusing, b.mainLane(), codeOf(err)}, span: span{max(p.refusedAt, p.ledSince), d.now}, address: b.address, err: err}
 	for i := range b.history {
 		s.from = max(s.from, b.history[i].to)
 	}
@@ -182,6 +182,7 @@ func (d *Dispatcher) leaderSpells(p *partition) history {
 	}
 	for i := range h {
 		h[i] = h[i].within(term)
+		h[i].broker = b.mainLane() // what p lost on several lanes adds up
 	}
 	return h
 }
