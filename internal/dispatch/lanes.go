@@ -82,16 +82,27 @@ func (d *Dispatcher) widen(b *broker) {
 	}
 }
 
-// narrow leaves b's extra lanes to finish their requests and fall idle.
+// narrow leaves b's extra lanes to finish their requests and close.
 func (d *Dispatcher) narrow(b *broker) {
 	if len(b.extra) == 0 {
 		return
 	}
+	lanes := b.extra
 	b.extra = nil
+	for _, lane := range lanes {
+		d.closeIfSpent(lane)
+	}
 	for p := range d.partitions() {
 		if p.leader != nil && p.leader.main == b {
 			d.move(p, b)
 		}
+	}
+}
+
+// closeIfSpent hangs up on a lane that is no longer in use, once it owes no answer.
+func (d *Dispatcher) closeIfSpent(b *broker) {
+	if b.main != nil && !b.isExtraLane() && b.conn != nil && len(b.conn.requests) == 0 {
+		d.hangUp(b, nil)
 	}
 }
 

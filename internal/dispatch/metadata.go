@@ -139,8 +139,13 @@ func (d *Dispatcher) unlistBrokers() {
 
 // forgetBrokers drops those that have left the cluster.
 func (d *Dispatcher) forgetBrokers() {
+	for _, b := range d.brokerList {
+		if !b.listed {
+			d.narrow(b)
+		}
+	}
 	d.brokerList = slices.DeleteFunc(d.brokerList, func(b *broker) bool {
-		gone := !b.listed && !b.isExtraLane() && len(b.extra) == 0 && b.leads == 0 && b.conn == nil
+		gone := !b.listed && !b.isExtraLane() && b.leads == 0 && b.conn == nil
 		if gone {
 			delete(d.brokers, b.destination)
 			d.brokerTimers.Cancel(&b.timer)

@@ -59,6 +59,7 @@ func (d *Dispatcher) complete(c *Conn) {
 	c.broker.failures, c.broker.lastFault = 0, fault{}
 	if c.broker.owesSince = d.now; len(c.requests) == 0 {
 		c.broker.owesSince = Never
+		d.closeIfSpent(c.broker)
 	}
 	d.setTimer(c.broker)
 	d.describePath(c.broker)
