@@ -1,6 +1,7 @@
 package accumulator
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/weir/weir/wire"
@@ -11,23 +12,41 @@ import (
 // pinned it calls pick with the key and the encoded size. That runs under the
 // accumulator's lock, must not call back, and must not return a negative number.
 func (a *Accumulator) Assign(now time.Duration, topic string, pick func(key []byte, size int) int32) {
+	a.AssignOrFail(now, topic, func(key []byte, size int) (int32, error) { return pick(key, size), nil })
+}
+
+// AssignOrFail is [Accumulator.Assign] for a pick that can fail. The records for
+// which it does stay [Unassigned], and fail with [CauseRejected] and its first error.
+func (a *Accumulator) AssignOrFail(now time.Duration, topic string, pick func(key []byte, size int) (int32, error)) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	t := a.topics[topic]
 	if t == nil || t.unassigned == nil {
 		return
 	}
-	for source := t.unassigned.waiting.Front(); source != nil; source = t.unassigned.waiting.Front() {
-		t.unassigned.seal(source)
+	// Refused records rejoin the queue behind these, in batches of their own.
+	var sources []*Batch
+	for b := t.unassigned.waiting.Front(); b != nil; b = b.inWaiting.Next() {
+		t.unassigned.seal(b)
+		sources = append(sources, b)
+	}
+	var refusal error
+	for _, source := range sources {
 		source.account(a.now)
 		for r, c := range source.decode() {
 			partition := c.choice
 			if partition == Unassigned {
-				partition = pick(r.Key, wire.SizeAlone(r.Key, r.Value, r.Headers)-wire.BatchOverhead)
+				var err error
+				if partition, err = pick(r.Key, wire.SizeAlone(r.Key, r.Value, r.Headers)-wire.BatchOverhead); err != nil {
+					partition, refusal = Unassigned, cmp.Or(refusal, err)
+				}
 			}
 			a.queue(t, partition).adopt(source, &r, &c)
 		}
 		a.dissolve(source)
+	}
+	for !t.unassigned.waiting.Empty() {
+		a.abandon(t.unassigned.waiting.Front(), DeliveryError{Cause: CauseRejected, Err: refusal})
 	}
 	a.unrouted.wakeAll() // they may belong in a broker's line now
 	a.noteWake()

@@ -138,6 +138,7 @@ func TestAWrongPartitionFailsThatRecordAlone(t *testing.T) {
 			r.fails(err, weir.CauseRejected, false)
 			r.is(results[1].Err, weir.ErrInvalidRecord)
 			mentions(r.t, err, says)
+			equal(r, "partition of the failed record", results[1].Partition, -1)
 			equal(r, "offset of the record after it", results[2].Offset, 1)
 			between(r, "time taken", r.now(), 0, 100*ms)
 

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -90,10 +89,6 @@ func (rt *route) appendInTurn(queues []*accumulator.Queue, now time.Duration, ti
 
 func (rt *route) takeTurn(count int) int32 { return int32(uint64(rt.turn.Add(1)) % uint64(count)) }
 
-// nowhere is a partition that no topic has. It holds, for a moment, the records that
-// were accepted before their topic's metadata and then got a wrong answer.
-const nowhere = math.MaxInt32
-
 // placeWaiting returns the partition of a record that has waited for metadata, or Any.
 func (rt *route) placeWaiting(t *topic, key []byte, count int) (int32, error) {
 	switch {
@@ -104,7 +99,7 @@ func (rt *route) placeWaiting(t *topic, key []byte, count int) (int32, error) {
 	}
 	choice, err := rt.placer.place(rt.topic, key, count)
 	if err != nil {
-		return nowhere, err
+		return 0, err
 	}
 	if choice == partitioner.Next {
 		choice = rt.takeTurn(count)

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"sync"
@@ -184,11 +183,9 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 	if q := c.queue.Load(); q != nil && int(q.Partition()) < len(queues) && t.partitions[q.Partition()].leader != nil {
 		current, due, taken = q.Partition(), c.due, c.taken(q.Load(now))
 	}
-	var misplaced error
-	r.acc.Assign(now, t.name, func(key []byte, size int) int32 {
-		if choice, err := rt.placeWaiting(t, key, len(queues)); choice != partitioner.Any {
-			misplaced = cmp.Or(misplaced, err)
-			return choice
+	r.acc.AssignOrFail(now, t.name, func(key []byte, size int) (int32, error) {
+		if choice, err := rt.placeWaiting(t, key, len(queues)); err != nil || choice != partitioner.Any {
+			return choice, err
 		}
 		if current == accumulator.Unassigned || taken+size > due {
 			taken = wire.BatchOverhead
@@ -200,12 +197,9 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 			})
 		}
 		taken += size
-		return current
+		return current, nil
 	})
 	if current != accumulator.Unassigned {
 		c.begin(queues[current], now, due, taken)
-	}
-	if misplaced != nil {
-		r.acc.FailUnsent(now, r.acc.Queue(t.name, nowhere), accumulator.DeliveryError{Cause: accumulator.CauseRejected, Err: misplaced})
 	}
 }
