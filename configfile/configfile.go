@@ -43,20 +43,34 @@ type Setting struct{ Name, Value string }
 // Load changes cfg by the settings in a file, which may have up to 1 MiB. If it
 // fails, cfg is as it was, and the error gives the line. Whether the settings agree
 // with each other, and the files that they name can be read, is for [weir.New] to say.
-func Load(cfg *weir.Config, path string) (Report, error) {
+func Load(cfg *weir.Config, path string) (Report, error) { return LoadExcept(cfg, path, nothing) }
+
+// LoadExcept is [Load] without the settings for which skip returns true. They are
+// not checked, and are listed as ignored. It is for what a program replaces in Go,
+// such as a partitioner.class, or has no use for.
+//
+// The name that skip gets has no prefix, and is Kafka's where Spring has another.
+// The value is as the file has it, so it may be a secret or a placeholder.
+func LoadExcept(cfg *weir.Config, path string, skip func(name, value string) bool) (Report, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Report{}, err
 	}
 	defer file.Close()
-	return Read(cfg, path, file)
+	return readInto(cfg, path, file, skip)
 }
+
+func nothing(_, _ string) bool { return false }
 
 // Read is [Load] for a file that is not on disk. Its name is for errors, and tells
 // YAML, by the ending .yml or .yaml, from properties.
 func Read(cfg *weir.Config, name string, file io.Reader) (Report, error) {
+	return readInto(cfg, name, file, nothing)
+}
+
+func readInto(cfg *weir.Config, name string, file io.Reader, skip skipFunc) (Report, error) {
 	changed := *cfg
-	report, err := read(&changed, name, file)
+	report, err := read(&changed, name, file, skip)
 	if err != nil {
 		return Report{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -73,11 +87,21 @@ type entry struct {
 	opaque     bool   // its value is YAML that has no form as text
 }
 
+type skipFunc func(name, value string) bool
+
+// wanted reports whether the entry is for [weir.Config.Set], and takes its name away if not.
+func (e *entry) wanted(skip skipFunc) bool {
+	if e.name != "" && (property.Ignored(e.name) || skip(e.name, e.value)) {
+		e.name = ""
+	}
+	return e.name != ""
+}
+
 func (e entry) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", e.line, fmt.Errorf(format, args...))
 }
 
-func read(cfg *weir.Config, name string, file io.Reader) (report Report, err error) {
+func read(cfg *weir.Config, name string, file io.Reader, skip skipFunc) (report Report, err error) {
 	text, err := readText(file)
 	if err != nil {
 		return report, err
@@ -95,13 +119,19 @@ func read(cfg *weir.Config, name string, file io.Reader) (report Report, err err
 	if slices.ContainsFunc(entries, isSpring) {
 		interpret = interpretSpring
 	}
-	if entries, err = interpret(entries); err != nil {
+	skipped := false
+	entries, err = interpret(entries, func(name, value string) bool {
+		skips := skip(name, value)
+		skipped = skipped || skips
+		return skips
+	})
+	if err != nil {
 		return report, err
 	}
 	if report, err = apply(cfg, entries); err != nil {
 		return report, err
 	}
-	if len(report.Applied) == 0 {
+	if len(report.Applied) == 0 && !skipped {
 		report.Warnings = append(report.Warnings, name+" has no setting for a producer: is it the right file?")
 	}
 	if forLibrdkafka(text) && cfg.Partitioner == nil {
@@ -128,7 +158,7 @@ func lastOfEach(entries []entry) (kept []entry) {
 func apply(cfg *weir.Config, entries []entry) (report Report, err error) {
 	var wanted []entry
 	for _, e := range entries {
-		if e.name == "" || property.Ignored(e.name) {
+		if e.name == "" {
 			report.Ignored = append(report.Ignored, e.key)
 		} else {
 			wanted = append(wanted, e)

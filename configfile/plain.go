@@ -16,7 +16,7 @@ var (
 )
 
 // interpretPlain names the entries of a file that is written for a Kafka client.
-func interpretPlain(entries []entry) ([]entry, error) {
+func interpretPlain(entries []entry, skip skipFunc) ([]entry, error) {
 	for i := range entries {
 		e := &entries[i]
 		prefix := clientPrefix.FindStringSubmatch(e.key)
@@ -28,7 +28,7 @@ func interpretPlain(entries []entry) ([]entry, error) {
 		if e.name == "" {
 			return nil, e.errorf("the value has no name before it")
 		}
-		if property.Ignored(e.name) {
+		if !e.wanted(skip) {
 			continue
 		}
 		if err := fillFromEnvironment(e); err != nil {

@@ -54,7 +54,7 @@ func isSpring(e entry) bool {
 }
 
 // interpretSpring names the entries of an application's file, most of which is for other things.
-func interpretSpring(entries []entry) ([]entry, error) {
+func interpretSpring(entries []entry, skip skipFunc) ([]entry, error) {
 	entries = joinLists(entries)
 	values := map[string]string{}
 	for _, e := range entries {
@@ -62,11 +62,11 @@ func interpretSpring(entries []entry) ([]entry, error) {
 	}
 	for i := range entries {
 		e := &entries[i]
-		native, err := nameSpring(e)
+		native, err := nameSpring(e, skip)
 		if err != nil {
 			return nil, err
 		}
-		if e.name == "" || property.Ignored(e.name) {
+		if !e.wanted(skip) {
 			continue
 		}
 		if err := checkFilled(*e, strings.ReplaceAll(e.value, "${", "")); err != nil {
@@ -102,8 +102,9 @@ func joinLists(entries []entry) (joined []entry) {
 	return joined
 }
 
-func nameSpring(e *entry) (native bool, err error) {
+func nameSpring(e *entry, skip skipFunc) (native bool, err error) {
 	key := strings.NewReplacer(".[", ".", "[", ".", "]", "").Replace(e.key) // properties[linger.ms]
+	forKafka := secure.Knows(property.Usual(key)) // an application has security settings of its own
 	for rank, section := range slices.Backward(springSections) {
 		rest, ok := strings.CutPrefix(key, section.prefix)
 		switch {
@@ -113,7 +114,7 @@ func nameSpring(e *entry) (native bool, err error) {
 			e.name, e.rank = rest, rank
 			return true, nil
 		}
-		key = relaxed(rest)
+		key, forKafka = relaxed(rest), true
 		e.name, e.rank = springNames[key], rank
 		break
 	}
@@ -125,8 +126,8 @@ func nameSpring(e *entry) (native bool, err error) {
 		return false, e.errorf("%s is an alias, which weir does not follow: write the settings out", e.key)
 	case key == "spring.config.activate.on-profile" || key == "spring.profiles":
 		return false, e.errorf("weir does not choose among profiles: give each profile a file, and load one over the other")
-	case key == "jaas.enabled" && strings.EqualFold(e.value, "false"):
-	case secure.Unsupported(key) || strings.HasPrefix(key, "jaas."):
+	case !forKafka, key == "jaas.enabled" && strings.EqualFold(e.value, "false"):
+	case secure.Unsupported(key) && !skip(key, e.value), strings.HasPrefix(key, "jaas.") && !skip("sasl.jaas.config", e.value):
 		return false, e.errorf("cannot honour the security setting %s, and so will not ignore it; Kafka's own names go after spring.kafka.properties", e.key)
 	}
 	return false, nil

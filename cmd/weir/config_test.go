@@ -98,3 +98,32 @@ func TestFlagsWinOverAFile(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyARealClusterNeedsAllOfAFile(t *testing.T) {
+	const expiry = "Expiring 1 record(s) for orders-0:7000 ms has passed since batch creation"
+	for _, content := range []string{
+		"bootstrap.servers=${BROKERS}\nsasl.mechanism=GSSAPI\nssl.crl.location=s3cr\npartitioner.class=com.example.ByTenant\ndelivery.timeout.ms=7000",
+		"spring.kafka.jaas.enabled=true\nspring.kafka.ssl.bundle=a\nspring.kafka.properties.sasl.password=${NOT_SET}\n" +
+			"spring.kafka.properties.partitioner.class=com.example.ByTenant\nspring.kafka.properties.delivery.timeout.ms=7000",
+	} {
+		file := tempFile(t, content)
+		runWeir(expiry, "explain", "-F", file).shows(t, exitOK, "as given", "")
+		simulated := runWeir("", "sim", "no-leader", "-F", file, "--json")
+		simulated.shows(t, exitOK, `"delivery.timeout.ms":"7000"`, "partitioner.class is set aside")
+		simulated.shows(t, exitOK, "", "security settings; they are set aside")
+		runWeir("a\n", "produce", "--embedded", "-t", "t", "-F", file).shows(t, exitOK, "verified   1 record", "set aside")
+		for _, command := range []string{"config", "doctor", "produce -t t", "bench -t t"} {
+			if o := runWeir("", append(strings.Fields(command), "-b", "127.0.0.1:1", "-F", file)...); o.status == exitOK || !strings.Contains(o.stdout+o.stderr, "line 1") {
+				t.Errorf("%s: %+v", command, o)
+			}
+		}
+	}
+	stock := tempFile(t, "partitioner.class=org.apache.kafka.clients.producer.RoundRobinPartitioner")
+	runWeir("", "sim", "no-leader", "-F", stock, "--json").shows(t, exitOK, "RoundRobinPartitioner", "")
+}
+
+func TestAnApplicationsOwnSecurityIsNotKafkas(t *testing.T) {
+	const spring = "spring.kafka.producer.acks=all\n"
+	runWeir("", "config", "-F", tempFile(t, spring+"security.jwt.secret=s3cr")).shows(t, exitOK, "# ignored: security.jwt.secret", "")
+	runWeir("", "config", "-F", tempFile(t, spring+"security.protocol=SSL")).shows(t, exitUsage, "", "cannot honour")
+}

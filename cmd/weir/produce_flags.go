@@ -72,12 +72,8 @@ func (f *produceFlags) config() (weir.Config, error) {
 			cfg.Brokers = append(cfg.Brokers, broker)
 		}
 	}
-	ownBrokers := len(cfg.Brokers) > 0
 	if err := f.settings.applyFiles(&cfg); err != nil {
 		return cfg, err
-	}
-	if f.embedded && !ownBrokers {
-		cfg.Brokers = nil // a file's are set aside
 	}
 	if f.set.Changed("compression") {
 		if err := cfg.Set("compression.type", f.compression); err != nil {

@@ -16,12 +16,17 @@ import (
 
 // settingsFlags are the flags with which every command takes producer settings.
 type settingsFlags struct {
+	command          *pflag.FlagSet // all of its flags
 	files, overrides []string
 
-	read configfile.Report // of all files, once they are applied
+	// Of all files, once they are applied.
+	read             configfile.Report
+	clusterAside     []configfile.Setting // with every value hidden
+	partitionerAside bool
 }
 
 func (f *settingsFlags) register(set *pflag.FlagSet) {
+	f.command = set
 	set.StringArrayVarP(&f.files, "config", "F", nil, "read producer settings from `FILE`: Java's, kcat's or Spring's; repeatable")
 	set.StringArrayVarP(&f.overrides, "set", "X", nil, "a producer setting as `NAME=VALUE`, such as linger.ms=50; repeatable")
 }
@@ -40,12 +45,12 @@ func (f *settingsFlags) apply(cfg *weir.Config) error {
 
 func (f *settingsFlags) applyFiles(cfg *weir.Config) error {
 	brokers := cfg.Brokers
-	f.read = configfile.Report{}
+	f.read, f.clusterAside, f.partitionerAside = configfile.Report{}, nil, false
 	for _, path := range f.files {
 		if path == "" || path == "-" {
 			return errors.New("-F needs the name of a file")
 		}
-		report, err := configfile.Load(cfg, path)
+		report, err := configfile.LoadExcept(cfg, path, f.setAside)
 		if err != nil {
 			return err
 		}
@@ -60,6 +65,28 @@ func (f *settingsFlags) applyFiles(cfg *weir.Config) error {
 		return flagError("-b", err)
 	}
 	return nil
+}
+
+// offline reports whether the command is sure to reach no real cluster: it takes no brokers, or has its own.
+func (f *settingsFlags) offline() bool {
+	embedded, _ := f.command.GetBool("embedded") // false if there is no such flag
+	return embedded || f.command.Lookup("brokers") == nil
+}
+
+// setAside keeps a file from being refused for what matters only to a real
+// cluster, such as Kerberos or a password that the environment lacks.
+func (f *settingsFlags) setAside(name, value string) bool {
+	switch setting := (configfile.Setting{Name: name, Value: secure.Hidden}); {
+	case !f.offline():
+		return false
+	case reachesCluster(setting):
+		f.clusterAside = append(f.clusterAside, setting)
+	case name == "partitioner.class" && new(weir.DefaultConfig()).Set(name, value) != nil:
+		f.partitionerAside = true
+	default:
+		return false
+	}
+	return true
 }
 
 func (f *settingsFlags) applyOverrides(cfg *weir.Config) error {
@@ -80,9 +107,10 @@ func (f *settingsFlags) applyOverrides(cfg *weir.Config) error {
 	return nil
 }
 
-// all returns the settings that were applied, in order, with secrets hidden.
+// all returns the settings of a cluster that were set aside, and then those that
+// were applied, in order and with secrets hidden.
 func (f *settingsFlags) all() []configfile.Setting {
-	all := slices.Clone(f.read.Applied)
+	all := slices.Concat(f.clusterAside, f.read.Applied)
 	for _, setting := range f.overrides {
 		name, value, _ := strings.Cut(setting, "=")
 		if name = strings.TrimSpace(name); !property.Ignored(name) {
@@ -95,7 +123,7 @@ func (f *settingsFlags) all() []configfile.Setting {
 // reachesCluster reports whether a setting says where a real cluster is, or how to get in.
 func reachesCluster(s configfile.Setting) bool {
 	name := property.Usual(s.Name)
-	return name == "bootstrap.servers" || secure.Knows(name)
+	return name == "bootstrap.servers" || secure.Knows(name) || secure.Unsupported(name)
 }
 
 // fileWarnings returns those of the files, but for the wish for a partitioner if a later setting has met it.
@@ -109,6 +137,9 @@ func (f *settingsFlags) fileWarnings(cfg *weir.Config) []string {
 // silence. A file is expected to hold settings for other programs; -X is not.
 func (f *settingsFlags) notices(cfg *weir.Config) []string {
 	notices := f.fileWarnings(cfg)
+	if f.partitionerAside {
+		notices = append(notices, "weir cannot run a Java class, so partitioner.class is set aside")
+	}
 	for _, name := range cfg.Ignored() {
 		notices = append(notices, fmt.Sprintf("-X %s is ignored: it has no meaning for weir", name))
 	}
