@@ -127,3 +127,11 @@ func TestAnApplicationsOwnSecurityIsNotKafkas(t *testing.T) {
 	runWeir("", "config", "-F", tempFile(t, spring+"security.jwt.secret=s3cr")).shows(t, exitOK, "# ignored: security.jwt.secret", "")
 	runWeir("", "config", "-F", tempFile(t, spring+"security.protocol=SSL")).shows(t, exitUsage, "", "cannot honour")
 }
+
+func TestAFilesTransactionIsAnnounced(t *testing.T) {
+	file := tempFile(t, "transactional.id=billing")
+	runWeir("a\n", "produce", "--embedded", "-t", "t", "-F", file).shows(t, exitOK, "transaction committed", "fences any other producer")
+	if o := runWeir("a\n", "produce", "--embedded", "-t", "t", "-F", file, "-X", "transactional.id="); o.status != exitOK || strings.Contains(o.stdout+o.stderr, "transaction") {
+		t.Errorf("%+v", o)
+	}
+}

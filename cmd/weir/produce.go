@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/configfile"
 	"github.com/weir/weir/internal/embedded"
 	"github.com/weir/weir/internal/send"
 )
@@ -45,6 +46,9 @@ func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
 		return usageError{err}
 	}
 	notices := flags.settings.notices(&job.Config)
+	if id := job.Config.TransactionalID; id != "" && slices.Contains(flags.settings.read.Applied, configfile.Setting{Name: "transactional.id", Value: id}) {
+		notices = append(notices, "a file has a transactional.id, so the input is one transaction, and fences any other producer with that ID; -X transactional.id= turns that off")
+	}
 	if flags.embedded {
 		if slices.ContainsFunc(flags.settings.all(), reachesCluster) {
 			notices = append(notices, "the embedded broker has no use for brokers or security settings; they are set aside")

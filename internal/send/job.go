@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir"
@@ -51,6 +52,8 @@ type run struct {
 	noRoom   [][]byte // see turnAway
 	refusal  error    // the first that a transaction gave
 
+	stepping atomic.Pointer[string] // the call of the transaction that is under way, if any
+
 	outputMu sync.Mutex // serializes Notify and Progress
 }
 
@@ -90,7 +93,7 @@ func (j Job) Run(ctx context.Context, stop <-chan struct{}) (Summary, error) {
 	})
 
 	if r.transactional() {
-		if err = r.producer.BeginTransaction(reading); err != nil {
+		if err = r.step(reading, "begin", r.producer.BeginTransaction); err != nil {
 			_ = r.producer.Close(ctx) // it holds nothing
 			stopWatching()
 			background.Wait()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/weir/weir"
 )
@@ -20,10 +21,25 @@ const (
 // and is emptied in the end.
 func (r *run) transactional() bool { return r.Config.TransactionalID != "" }
 
+// step makes one of the transaction's calls, where the watcher can see it wait.
+func (r *run) step(ctx context.Context, name string, call func(context.Context) error) error {
+	r.stepping.Store(&name)
+	defer r.stepping.Store(nil)
+	return call(ctx)
+}
+
 // endTransaction commits if every line of the input was taken, and aborts otherwise.
 func (r *run) endTransaction(ctx context.Context, unread []Unread) (outcome string, err error) {
+	if slices.ContainsFunc(r.Inputs, func(in Input) bool { return !in.isFile() }) {
+		// Ctrl-C also kills the writer of a pipe, and we may see that before the
+		// signal. What it had written so far must not be committed as the whole.
+		select {
+		case <-r.stop:
+		case <-time.After(quietTime):
+		}
+	}
 	if _, failed, _ := r.tally.outcomes(); failed == 0 && len(unread) == 0 && !closed(r.stop) {
-		err = r.producer.CommitTransaction(ctx)
+		err = r.step(ctx, "commit", r.producer.CommitTransaction)
 		failure, _ := errors.AsType[*weir.TransactionError](err)
 		switch {
 		case err == nil:
@@ -35,7 +51,7 @@ func (r *run) endTransaction(ctx context.Context, unread []Unread) (outcome stri
 		err = r.refusal
 	}
 	// If this fails, the coordinator aborts at transaction.timeout.ms.
-	if abortErr := r.producer.AbortTransaction(ctx); errors.Is(abortErr, weir.ErrFenced) {
+	if abortErr := r.step(ctx, "abort", r.producer.AbortTransaction); errors.Is(abortErr, weir.ErrFenced) {
 		err = abortErr
 	}
 	return Aborted, err

@@ -71,6 +71,35 @@ func TestAnInterruptAbortsTheTransaction(t *testing.T) {
 	})
 }
 
+func TestAPipeThatAnInterruptEndsIsNotCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		input, writer := pipe(t, "a\nb\n")
+		h, cluster, _ := transactional(t, input)
+		h.start()
+		time.Sleep(time.Second)
+		_ = writer.Close()
+		time.Sleep(quietTime / 2) // the signal is late
+		close(h.stop)
+		equal(t, "outcome", h.finish(time.Second).Transaction, Aborted)
+		equal(t, "visible", len(cluster.Committed(topic)), 0)
+	})
+}
+
+func TestATransactionThatWaitsSaysSo(t *testing.T) {
+	for step, request := range map[string]kmsg.Key{"begin": kmsg.InitProducerID, "commit": kmsg.EndTxn} {
+		synctest.Test(t, func(t *testing.T) {
+			h, _, probe := transactional(t, strings.NewReader("a\n"))
+			probe.DivertNext(1, request, testcluster.Detour{Ignore: true})
+			var notices []string
+			h.Notify = func(notice string) { notices = append(notices, notice) }
+			equal(t, "outcome", h.run().Transaction, Committed)
+			if len(notices) == 0 || !strings.Contains(notices[0], "has waited 3s to "+step) {
+				t.Errorf("%s: %q", step, notices)
+			}
+		})
+	}
+}
+
 func transactional(t *testing.T, input io.Reader) (*harness, *weirtest.Cluster, *testcluster.Probe) {
 	t.Helper()
 	h, probe := newHarness(t, input), new(testcluster.Probe)

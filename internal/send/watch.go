@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -71,7 +72,8 @@ func (w *watcher) reportStall(p Progress) {
 	if p.Delivered > w.delivered {
 		w.trouble.forget()
 	}
-	if p.Waiting == 0 || p.Delivered > w.delivered {
+	step := w.stepping.Load()
+	if p.Waiting == 0 && step == nil || p.Delivered > w.delivered {
 		w.delivered, w.lastAdvance = p.Delivered, p.Elapsed
 		w.nextStall = p.Elapsed + w.Config.Linger + stallAfter
 		return
@@ -80,9 +82,14 @@ func (w *watcher) reportStall(p Progress) {
 		return
 	}
 	w.nextStall = p.Elapsed + stallReminder
+	brokers, stalled := strings.Join(w.Config.Brokers, ","), (p.Elapsed - w.lastAdvance).Round(time.Second)
+	if p.Waiting == 0 {
+		w.notify("the transaction has waited %v to %s at %s\n%s",
+			stalled, *step, brokers, cmp.Or(w.trouble.String(), "No error so far: its coordinator is silent or slow"))
+		return
+	}
 	w.notify("nothing delivered to %s for %v; %d record(s) wait up to delivery.timeout.ms %d\n%s",
-		strings.Join(w.Config.Brokers, ","), (p.Elapsed - w.lastAdvance).Round(time.Second),
-		p.Waiting, w.Config.DeliveryTimeout.Milliseconds(), w.whyStalled())
+		brokers, stalled, p.Waiting, w.Config.DeliveryTimeout.Milliseconds(), w.whyStalled())
 }
 
 // whyStalled also has words for the stalls that come with no error.
