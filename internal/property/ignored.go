@@ -31,7 +31,7 @@ var ignored = strings.Fields(`
 	client.dns.lookup bootstrap.resolve.timeout.ms broker.address.* api.version.* broker.version.fallback
 
 	metadata.recovery.* metadata.cluster.check.enable topic.metadata.refresh.fast.* topic.metadata.refresh.sparse
-	topic.blacklist
+	topic.blacklist metadata.request.timeout.ms
 
 	batch.num.messages queue.buffering.max.messages queue.buffering.backpressure.threshold queuing.strategy
 	message.copy.max.bytes buffer.memory.allocation.strategy sticky.partitioning.linger.ms
