@@ -165,6 +165,29 @@ func TestAssignShowsThePartitionerEachKeyAndSize(t *testing.T) {
 	wantEqual(t, "picks", fmt.Sprint(seen), `["" nil=true 7 "" nil=false 7 "key" nil=false 10]`)
 }
 
+func TestARecordThatCannotBeAssignedFailsAloneAndWithoutAPartition(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) { c.BatchSize = 100 })
+	r.add(unpinned, 10, 10, 10, 10, 10)
+	picks := 0
+	r.at(time.Second).AssignOrFail(r.now, "t", func([]byte, int) (int32, error) {
+		if picks++; picks%2 == 1 {
+			return 7, accumulator.ErrInvalidRecord
+		}
+		return 0, nil
+	})
+	var failed []uint64
+	for _, result := range r.deliver() {
+		failed = append(failed, result.Tag)
+		wantEqual(t, "partition", result.Partition, accumulator.Unassigned)
+		wantEqual(t, "cause", failureOf(result).Cause, accumulator.CauseRejected)
+		wantErrorIs(t, result.Err, accumulator.ErrInvalidRecord)
+	}
+	wantEqual(t, "failed", fmt.Sprint(failed), "[1 3 5]")
+	r.ack(r.wantDrain("p0 [2 4] linger")[0], 0)
+	r.wantResults("2 p0@0", "4 p0@1")
+	wantNothingHeld(t, r.Accumulator)
+}
+
 func TestAssignedRecordsHaveLingeredAlreadyAndKeepToTheBatchSize(t *testing.T) {
 	r := newRig(t, func(c *accumulator.Config) { c.BatchSize = 100 })
 	r.add(unpinned, 10, 10, 10)

@@ -104,7 +104,8 @@ func joinLists(entries []entry) (joined []entry) {
 
 func nameSpring(e *entry, skip skipFunc) (native bool, err error) {
 	key := strings.NewReplacer(".[", ".", "[", ".", "]", "").Replace(e.key) // properties[linger.ms]
-	forKafka := secure.Knows(property.Usual(key)) // an application has security settings of its own
+	// An application has security settings of its own, such as security.jwt.secret.
+	forKafka := secure.Knows(property.Usual(key))
 	for rank, section := range slices.Backward(springSections) {
 		rest, ok := strings.CutPrefix(key, section.prefix)
 		switch {
