@@ -125,7 +125,7 @@ func (f *benchFlags) checkPage() error {
 	if folder, err := os.Stat(filepath.Dir(f.html)); err != nil || !folder.IsDir() || page != nil && page.IsDir() {
 		return fmt.Errorf("--html %s: give a file in a folder that exists", f.html)
 	}
-	for _, path := range []string{f.trace, f.payloads, f.open} {
+	for _, path := range append([]string{f.trace, f.payloads, f.open}, f.settings.files...) {
 		if input, _ := os.Stat(path); os.SameFile(page, input) {
 			return fmt.Errorf("--html would overwrite %s", path)
 		}

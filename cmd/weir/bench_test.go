@@ -134,6 +134,8 @@ func TestBenchMisuse(t *testing.T) {
 		"--linger 5ms,0.005s":                "the list has that already",
 		"--linger=":                          "--linger is empty",
 		"--batch-size 16K":                   "the units are",
+		"--batch-size 16.384":                "a whole number of bytes",
+		"--size 1.5B":                        "a whole number of bytes",
 		"--batch-size 1MB,":                  "the units are",
 		"-z rar":                             "unknown codec",
 		"--strategy psychic":                 "unknown strategy",
@@ -169,6 +171,7 @@ func TestBenchMisuse(t *testing.T) {
 		"--trace TRACE":                      `lines.txt:3: the time is "soon"`,
 		"--trace TRACE --rate 5":             "its own times",
 		"--trace TRACE --html TRACE":         "would overwrite",
+		"-F TRACE --html TRACE":              "would overwrite",
 		"--trace missing.csv":                "missing.csv",
 	} {
 		fields := strings.Fields(args)
@@ -178,6 +181,15 @@ func TestBenchMisuse(t *testing.T) {
 		if o := runBench("", "", fields...); o.status != exitUsage || o.stdout != "" || !strings.Contains(o.stderr, want) {
 			t.Errorf("%s: want %q, got %+v", args, want, o)
 		}
+	}
+}
+
+func TestASpaceJoinsNoDigits(t *testing.T) {
+	if d, err := parseSpan("1 5ms"); err == nil {
+		t.Errorf("1 5ms is read as %v", d)
+	}
+	if d, err := parseSpan("1.5 ms"); d != 1500*time.Microsecond {
+		t.Errorf("1.5 ms is read as %v, %v", d, err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,8 +32,11 @@ func parseList[T comparable](flag string, texts []string, parse func(string) (T,
 	return values, nil
 }
 
+// spaceAtUnit matches the space in "5 ms", but not the one in "1 5ms".
+var spaceAtUnit = regexp.MustCompile(` *(\pL+) *`)
+
 func parseSpan(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(s, " ", ""))
+	d, err := time.ParseDuration(spaceAtUnit.ReplaceAllString(s, "$1"))
 	if err == nil && d >= 0 {
 		return d, nil
 	}
@@ -62,6 +66,8 @@ func parseBytes(s string) (int, error) {
 	switch {
 	case err != nil || !strings.ContainsAny(s[len(s)-1:], "0123456789B"):
 		return 0, errors.New("give a number of bytes such as 512 or 16KiB; the units are B, kB, MB, GB, KiB, MiB and GiB")
+	case strings.Contains(s, ".") && !strings.ContainsAny(s, "kKmMgGtT"):
+		return 0, errors.New("give a whole number of bytes, with no mark between the thousands")
 	case n > math.MaxInt:
 		return 0, errors.New("the number is too large")
 	}
