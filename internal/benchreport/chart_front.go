@@ -50,7 +50,7 @@ func (v *View) frontChart(all []series) *chart {
 		c.draw(s.markClass(), s.tooltip(), func(canvas draw.Canvas) {
 			c.mark(canvas, s.row)
 			if s.Chosen || s.onFront || len(all) <= 2*mostChosen {
-				labels.place(canvas, c.at(position(s.Measurement)), s.Name)
+				labels.place(canvas, c.at(position(s.Measurement)), s.Label)
 			}
 		})
 	}

@@ -91,6 +91,6 @@ func heights(curves [][]plotter.XY) (ys []float64) {
 
 func (c *chart) lines(all []series, curves [][]plotter.XY) {
 	for i, s := range all {
-		c.line("series "+s.Class, s.Name, curves[i]...)
+		c.line("series "+s.Class, s.Label, curves[i]...)
 	}
 }

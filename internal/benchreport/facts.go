@@ -128,6 +128,8 @@ func (v *View) losses() []fact {
 			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), count(len(v.rows), "row"))},
 			{"", lossy[0].Name + ": " + plain(lossy[0].FirstError)},
 		}
+	case !v.anyRow(func(r row) bool { return r.Delivered > 0 }):
+		return []fact{{"delivered", "nothing: the workload has no records"}}
 	case v.anyRow(func(r row) bool { return r.Blocked > 0 }):
 		return []fact{{"delivered", "every record; none expired"}}
 	}

@@ -37,6 +37,12 @@ func TestPage(t *testing.T) {
 	}
 }
 
+func TestChartsOwnUpToLosses(t *testing.T) {
+	report := sample()
+	report.Results[3].Expired = 3000
+	wantAll(t, checkedPage(t, report), ">mine (75.0% undelivered)</text>", "> mine (75.0% undelivered)</label>", "> linger 5 ms</label>")
+}
+
 func TestPageOfManySettings(t *testing.T) {
 	report := sample()
 	for linger := ms; linger <= 66*ms; linger += ms {

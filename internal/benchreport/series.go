@@ -13,6 +13,7 @@ const (
 // A series is a row in the charts.
 type series struct {
 	*row
+	Label  string
 	Class  string // for the style sheet
 	Chosen bool   // it has a colour of its own, and its lines show from the start
 }
@@ -31,9 +32,18 @@ func (v *View) series() (all []series) {
 		if i < chosen {
 			class = fmt.Sprintf("s%d c%d", r.Index, slices.Index(colours, r))
 		}
-		all = append(all, series{r, class, i < chosen})
+		all = append(all, series{r, r.label(), class, i < chosen})
 	}
 	return all
+}
+
+// label owns up to losses, since a chart shows only the delivered records' latency.
+func (r *row) label() string {
+	lost := float64(r.Undelivered())
+	if lost <= 0 {
+		return r.Name
+	}
+	return fmt.Sprintf("%s (%s%% undelivered)", r.Name, figure(max(100*lost/(lost+float64(r.Delivered)), 0.001)))
 }
 
 // ranked starts with the recommended row, one of each strategy, and some from along the front.

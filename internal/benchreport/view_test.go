@@ -104,6 +104,12 @@ func TestColumnsAppearWhenTheyHaveSomethingToSay(t *testing.T) {
 	}
 }
 
+func TestAnEmptyRunIsNoSuccess(t *testing.T) {
+	report := sample()
+	report.Results = []bench.Result{{}}
+	wantAll(t, written(t, New(report, 0).WriteText), "delivered   nothing")
+}
+
 // A row that falls behind spreads its requests over more seconds.
 func TestFallingBehindIsNotCheap(t *testing.T) {
 	report := sample()
