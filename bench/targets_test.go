@@ -202,7 +202,7 @@ func TestTargetsOnSockets(t *testing.T) {
 				plan.Place = bench.PlaceEmbedded
 				s.try(t, trial{plan, slices.Compact(lingers), []time.Duration{budgets[link.Name]}})
 			}
-			s.conclude(t)
+			s.conclude(t, "budget:30ms on slow-broker, bursts at 5000/s")
 		})
 	}
 }
