@@ -20,10 +20,10 @@ bench-test: ## Test the comparison itself
 
 .PHONY: targets targets-sockets calibrate batching-chart
 
-targets: ## Check adaptive and budget against fixed lingers, in the simulator (5 minutes)
+targets: ## Check adaptive and budget against fixed lingers, in the simulator (10 minutes)
 	go test -v -count 1 -timeout 1h -run 'TestTargetsInFull' ./bench -targets simulator
 
-targets-sockets: ## The same for some cases on real sockets (4 minutes, on a quiet machine)
+targets-sockets: ## The same for some cases on real sockets (3 minutes, on a quiet machine)
 	go test -v -count 1 -timeout 1h -run 'TestTargetsOnSockets' ./bench -targets embedded
 
 calibrate: ## Compare the simulator with Apache Kafka (2 minutes, on a quiet machine)

@@ -164,7 +164,10 @@ func TestTargetsInFull(t *testing.T) {
 		{200, 10, 30 * time.Second, nil},
 		{1000, 20, 10 * time.Second, nil},
 		{10_000, 32, 10 * time.Second, []string{"budget:30ms on slow-broker, bursts at 10000/s"}},
-		{50_000, 200, 4 * time.Second, nil},
+		{50_000, 200, 4 * time.Second, []string{
+			"budget:90ms on cross-region, bursts at 50000/s",
+			"budget:30ms on slow-broker, bursts at 50000/s",
+		}},
 	} {
 		t.Run(fmt.Sprint(load.rate), func(t *testing.T) {
 			var s score
