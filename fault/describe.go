@@ -41,6 +41,8 @@ var shapes = map[Kind]shape{
 	KindMoveLeader:      {brokers: true, partitions: true, needs: needsBroker},
 	KindWrongAddress:    {brokers: true},
 	KindForgetProducers: {brokers: true, partitions: true},
+	KindMoveCoordinator: {needs: needsBroker},
+	KindFence:           {},
 	KindPause:           {needs: needsDelay},
 	KindHeal:            {brokers: true},
 }

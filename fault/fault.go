@@ -6,7 +6,9 @@
 //	fault.Slow(20 * time.Millisecond).On(2)          // one broker
 //	fault.Error("NOT_ENOUGH_REPLICAS").In("orders")  // one topic
 //
-// A fault lasts until [Heal], unless its constructor says otherwise.
+// A fault lasts until [Heal], unless its constructor says otherwise. In the
+// simulator, those that hit Produce requests also hit a transaction's requests to
+// its coordinators.
 package fault
 
 import (
@@ -32,6 +34,8 @@ const (
 	KindMoveLeader      Kind = "move-leader"
 	KindWrongAddress    Kind = "wrong-address"
 	KindForgetProducers Kind = "forget-producers"
+	KindMoveCoordinator Kind = "move-coordinator"
+	KindFence           Kind = "fence"
 	KindPause           Kind = "pause"
 	KindHeal            Kind = "heal"
 )
@@ -105,6 +109,13 @@ func WrongAddress() Fault { return Fault{Kind: KindWrongAddress} }
 // ForgetProducers makes partitions lose what they know of producers and their
 // sequences, once, as happens to idle ones after producer.id.expiration.ms.
 func ForgetProducers() Fault { return Fault{Kind: KindForgetProducers} }
+
+// MoveCoordinator gives the producer's transactions to another broker, for good.
+// Only the simulator can.
+func MoveCoordinator(to int32) Fault { return Fault{Kind: KindMoveCoordinator, To: to} }
+
+// Fence starts another producer with the same transactional.id, once. Only the simulator can.
+func Fence() Fault { return Fault{Kind: KindFence} }
 
 // Pause freezes the producer's process for a while, once. Only the simulator can.
 func Pause(duration time.Duration) Fault { return Fault{Kind: KindPause, Delay: duration} }

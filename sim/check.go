@@ -30,6 +30,8 @@ type checker struct {
 	retired  int        // how many have left the front of accepted
 	settled  []bool     // by record
 
+	transactionWatch
+
 	liveBatches  int
 	repacked     bool
 	lastRepack   time.Duration
@@ -79,6 +81,7 @@ func (c *checker) admitted(number uint64, refusal error) {
 	}
 	now := c.run.producer.Uptime()
 	c.open++
+	c.run.report.Records[number].Transaction = int32(len(c.run.report.Transactions))
 	c.accepted = append(c.accepted, accepted{number, now})
 	c.ledger.Accept(number, now)
 }
@@ -245,13 +248,16 @@ func (c *checker) finish(logs []model.Log) error {
 		}
 	}
 	for _, log := range logs {
-		report.Stored += len(log.Records)
 		for offset, number := range log.Records {
+			if number == model.Marker {
+				continue
+			}
+			report.Stored++
 			c.ledger.Stored(log.Topic, log.Partition, int64(offset), number)
 			if known(number) {
 				report.Records[number].Copies++
 			}
 		}
 	}
-	return errors.Join(c.violation, c.ledger.Check())
+	return errors.Join(c.violation, c.ledger.Check(), c.finishTransactions(logs))
 }

@@ -16,6 +16,8 @@ import (
 type Expect struct {
 	// Delivered, Failed, Refused and Stored are the counts of the [Report].
 	Delivered, Failed, Refused, Stored *int
+	// Visible is the [Report]'s too. Committed and Aborted count its transactions.
+	Visible, Committed, Aborted *int
 	// DeliveredFrom is a time from which every record that is offered is delivered.
 	// There must be one.
 	DeliveredFrom *time.Duration
@@ -31,7 +33,7 @@ type Expect struct {
 }
 
 func (e *Expect) validate() error {
-	for i, count := range []*int{e.Delivered, e.Failed, e.Refused, e.Stored} {
+	for i, count := range e.counts() {
 		if count != nil && *count < 0 {
 			return in(countNames[i], fmt.Errorf("%d is negative", *count))
 		}
@@ -49,13 +51,21 @@ func checkTime(name string, at *time.Duration) error {
 	return within(name, *at, 0, 2*maxTime)
 }
 
-var countNames = [...]string{"delivered", "failed", "refused", "stored"}
+var countNames = [...]string{"delivered", "failed", "refused", "stored", "visible", "committed", "aborted"}
+
+func (e *Expect) counts() []*int {
+	return []*int{e.Delivered, e.Failed, e.Refused, e.Stored, e.Visible, e.Committed, e.Aborted}
+}
 
 func (e *Expect) unmet(r *Report) (lines []string) {
-	counts := [...]int{r.Delivered, r.Failed, r.Refused, r.Stored}
-	for i, want := range []*int{e.Delivered, e.Failed, e.Refused, e.Stored} {
+	counts := [...]int{r.Delivered, r.Failed, r.Refused, r.Stored, r.Visible, r.Count(FateCommitted), r.Count(FateAborted)}
+	for i, want := range e.counts() {
+		unit := "record"
+		if name := Fate(countNames[i]); name == FateCommitted || name == FateAborted {
+			unit = "transaction"
+		}
 		if want != nil && *want != counts[i] {
-			lines = append(lines, fmt.Sprintf("expected %d record(s) %s, got %d", *want, countNames[i], counts[i]))
+			lines = append(lines, fmt.Sprintf("expected %d %s(s) %s, got %d", *want, unit, countNames[i], counts[i]))
 		}
 	}
 	if from := e.DeliveredFrom; from != nil {

@@ -11,6 +11,7 @@ func (s *Scenario) keys() section {
 		{"seed", scalar[uint64]{&s.Seed, parseSeed}},
 		{"settings", settingsMap{&s.Settings}},
 		{"cluster", s.Cluster.keys()},
+		{"transactions", s.Transactions.keys()},
 		{"traffic", sections(&s.Traffic, (*Stream).keys)},
 		{"faults", sections(&s.Faults, (*TimedFault).keys)},
 		{"expect", s.Expect.keys()},
@@ -29,6 +30,16 @@ func (c *Cluster) keys() section {
 		{"service-rate", byteRate(&c.ServiceRate)},
 		{"metadata-lag", span(&c.MetadataLag)},
 		{"produce-version", atLeastOne(&c.ProduceVersion)},
+		{"transaction-version", atLeastOne(&c.TransactionVersion)},
+	}
+}
+
+func (t *Transactions) keys() section {
+	return section{
+		{"length", span(&t.Length)},
+		{"abort-every", whole(&t.AbortEvery)},
+		{"group", text(&t.Group)},
+		{"patience", span(&t.Patience)},
 	}
 }
 
@@ -80,6 +91,9 @@ func (e *Expect) keys() section {
 		{"failed", optional[int]{&e.Failed, whole[int]}},
 		{"refused", optional[int]{&e.Refused, whole[int]}},
 		{"stored", optional[int]{&e.Stored, whole[int]}},
+		{"visible", optional[int]{&e.Visible, whole[int]}},
+		{"committed", optional[int]{&e.Committed, whole[int]}},
+		{"aborted", optional[int]{&e.Aborted, whole[int]}},
 		{"delivered-from", optionalSpan(&e.DeliveredFrom)},
 		{"cause", causeName(&e.Cause)},
 		{"maybe-written", optional[bool]{&e.MaybeWritten, onOff}},

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -19,6 +20,7 @@ type bug struct{ name, file, right, wrong string }
 const (
 	partitionGo = "internal/dispatch/partition.go"
 	verdictGo   = "internal/dispatch/verdict.go"
+	txnGo       = "internal/dispatch/txn.go"
 )
 
 var bugs = []bug{
@@ -55,6 +57,17 @@ var bugs = []bug{
 		"source.origin, source.created, source.due", "source.origin, a.now, source.due"},
 }
 
+var transactionBugs = []bug{
+	{"a commit does not wait for its offsets or records", txnGo,
+		"return t.flushed && len(t.offsets) == 0 && t.call != nil", "return t.call != nil"},
+	{"a record that fails does not doom its transaction", txnGo,
+		"case anyFailed:", "case anyFailed && failed.Tag%2 == 0:"},
+	{"a commit that stops waiting is said not to have happened", "internal/dispatch/txncall.go",
+		"OutcomeUnknown: t.state == committing, ", ""},
+	{"an abort is not sent to the coordinator", txnGo,
+		"if !t.touched && t.mayEnd(", "if (!t.touched || t.state == aborting) && t.mayEnd("},
+}
+
 // plantedIn returns the bug's file, and its text with the bug in it.
 func (b bug) plantedIn(t *testing.T) (path, text string) {
 	t.Helper()
@@ -76,14 +89,18 @@ func (b bug) plantedIn(t *testing.T) (path, text string) {
 // Without -plant, this only checks that each bug still has its place.
 func TestPlantedBugsAreCaught(t *testing.T) {
 	caught := regexp.MustCompile(`seed \d+: .*`)
-	for _, b := range bugs {
+	for _, b := range slices.Concat(bugs, transactionBugs) {
+		test := "TestRandomSchedulesKeepTheContract"
+		if slices.Contains(transactionBugs, b) {
+			test = "TestRandomTransactionsAreAllOrNothing"
+		}
 		t.Run(b.name, func(t *testing.T) {
 			path, text := b.plantedIn(t)
 			if !*plant {
 				return
 			}
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay(t, path, text),
-				"-run", "TestRandomSchedulesKeepTheContract", ".", "-schedules", "20000").CombinedOutput()
+				"-run", test, ".", "-schedules", "20000").CombinedOutput()
 			finding := caught.Find(output)
 			if finding == nil {
 				t.Fatalf("it was not caught:\n%s", output)

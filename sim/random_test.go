@@ -21,7 +21,10 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
 )
 
-func TestRandomSchedulesKeepTheContract(t *testing.T) {
+func TestRandomSchedulesKeepTheContract(t *testing.T) { runSchedules(t, *schedules, randomScenario) }
+
+func runSchedules(t *testing.T, count uint64, draw func(seed uint64) sim.Scenario) {
+	t.Helper()
 	var (
 		next    atomic.Uint64
 		workers sync.WaitGroup
@@ -29,8 +32,8 @@ func TestRandomSchedulesKeepTheContract(t *testing.T) {
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1) - 1; n < *schedules && !t.Failed(); n = next.Add(1) - 1 {
-				scenario := randomScenario(*firstSeed + n)
+			for n := next.Add(1) - 1; n < count && !t.Failed(); n = next.Add(1) - 1 {
+				scenario := draw(*firstSeed + n)
 				report, err := runGuarded(scenario)
 				if err != nil {
 					t.Errorf("seed %d: %v\n\nTo replay it, give this file to weir sim:\n\n%s", scenario.Seed, err, asFile(scenario))
@@ -41,7 +44,7 @@ func TestRandomSchedulesKeepTheContract(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d schedules: %v", *schedules, &sum)
+	t.Logf("%d schedules: %v", count, &sum)
 }
 
 func runGuarded(scenario sim.Scenario) (report *sim.Report, err error) {
@@ -52,6 +55,9 @@ func runGuarded(scenario sim.Scenario) (report *sim.Report, err error) {
 	}()
 	if report, err = sim.Run(scenario); err == nil && len(report.Unmet) > 0 {
 		err = errors.New(strings.Join(report.Unmet, "\n"))
+	}
+	if err == nil && len(report.Transactions) > 0 {
+		err = recovered(&scenario, report)
 	}
 	return report, err
 }
@@ -69,6 +75,7 @@ type totals struct {
 	mu                                 sync.Mutex
 	delivered, refused                 int
 	notWritten, absentAfterAll, landed int
+	committed, aborted, unknown        int
 	causes                             map[weir.Cause]int
 }
 
@@ -80,6 +87,9 @@ func (s *totals) add(report *sim.Report) {
 	}
 	s.delivered += report.Delivered
 	s.refused += report.Refused
+	s.committed += report.Count(sim.FateCommitted)
+	s.aborted += report.Count(sim.FateAborted)
+	s.unknown += report.Count(sim.FateUnknown)
 	for _, o := range report.Records {
 		failure, failed := errors.AsType[*weir.DeliveryError](o.Err)
 		switch {
@@ -97,8 +107,9 @@ func (s *totals) add(report *sim.Report) {
 }
 
 func (s *totals) String() string {
-	return fmt.Sprintf("%d records delivered, %d refused, %d failed as not written, %d as maybe written (%d of them stored); causes %v",
-		s.delivered, s.refused, s.notWritten, s.absentAfterAll+s.landed, s.landed, s.causes)
+	return fmt.Sprintf("%d records delivered, %d refused, %d failed as not written, %d as maybe written (%d of them stored); causes %v; "+
+		"transactions: %d committed, %d aborted, %d unknown",
+		s.delivered, s.refused, s.notWritten, s.absentAfterAll+s.landed, s.landed, s.causes, s.committed, s.aborted, s.unknown)
 }
 
 // A checker is worth only as much as the states that it gets to see.
@@ -120,6 +131,9 @@ func TestRandomSchedulesReachEveryOutcome(t *testing.T) {
 func TestASchedulesFileReplaysItExactly(t *testing.T) {
 	for seed := range uint64(40) {
 		scenario := randomScenario(seed)
+		if seed%4 == 0 {
+			scenario = randomTransactions(seed)
+		}
 		replay, err := sim.Parse("replay.yaml", []byte(asFile(scenario)))
 		if err != nil {
 			t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 type Report struct {
 	// Config has the settings that the producer ran with.
 	Config weir.Config
-	// Duration is the time at which the last record had its outcome.
+	// Duration is the time at which the last record or transaction had its outcome.
 	Duration time.Duration
 
 	// Delivered, Failed and Refused count the records by outcome. A refused one
@@ -20,9 +20,13 @@ type Report struct {
 	// Stored counts the entries in the brokers' logs once every fault is healed
 	// and every late request has arrived.
 	Stored int
+	// Visible counts those of them that a read_committed consumer gets.
+	Visible int
 
 	// Records has each record, in the order in which they were offered.
 	Records []Outcome
+	// Transactions has each transaction, in order.
+	Transactions []Transaction
 	// Failures has each batch that failed, in order of time.
 	Failures []Failure
 	// Events has each step in each batch's life, in order of time. It stops at
@@ -37,6 +41,16 @@ type Report struct {
 
 	// Unmet has a line for each of the scenario's expectations that failed.
 	Unmet []string
+}
+
+// Count returns the number of transactions with a fate.
+func (r *Report) Count(fate Fate) (n int) {
+	for i := range r.Transactions {
+		if r.Transactions[i].Fate == fate {
+			n++
+		}
+	}
+	return n
 }
 
 const maxEvents = 500_000
@@ -54,6 +68,8 @@ type Outcome struct {
 	Partition int32
 	// Copies is how often the record is in the brokers' logs.
 	Copies int32
+	// Transaction is the number, from 1, of the one that accepted the record; otherwise 0.
+	Transaction int32
 }
 
 // A Failure is one batch that expired or was rejected.

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/weir/weir/fault"
 	"github.com/weir/weir/internal/sim/driver"
 	"github.com/weir/weir/internal/sim/model"
-	"github.com/weir/weir/wire"
 )
 
 // ErrContract means that the producer broke one of its promises. That is a bug
@@ -42,6 +40,7 @@ type run struct {
 	clock    model.Clock
 	cluster  *model.Cluster
 	producer *driver.Producer
+	owner    owner
 	check    *checker
 	report   *Report
 
@@ -62,8 +61,9 @@ func newRun(s *Scenario) (*run, error) {
 	r.cluster = model.New(&r.clock, model.Config{
 		Brokers: c.brokers(), RoundTrip: c.RoundTrip, Jitter: c.Jitter, Bandwidth: c.Bandwidth,
 		RequestTime: c.RequestTime, ServiceRate: c.ServiceRate, MetadataLag: c.MetadataLag,
-		ProduceVersion: int16(cmp.Or(c.ProduceVersion, wire.MaxProduceVersion)),
+		ProduceVersion: int16(c.produceVersion()), BumpsEpochs: c.transactionVersion() == 2,
 	}, s.Seed)
+	r.owner = owner{Transactions: s.Transactions, run: r}
 	r.check = &checker{run: r}
 	if r.producer, err = driver.New(&r.clock, r.cluster, &cfg, s.Seed, r.check.hooks()); err != nil {
 		return nil, err
@@ -98,6 +98,7 @@ func (r *run) schedule(s *Scenario) {
 }
 
 func (r *run) unlessEnded(at time.Duration, change func()) {
+	r.owner.lastFault = max(r.owner.lastFault, at)
 	r.clock.At(at, func() {
 		if !r.ended {
 			change()
@@ -106,9 +107,12 @@ func (r *run) unlessEnded(at time.Duration, change func()) {
 }
 
 func (r *run) play() error {
-	for r.streams > 0 || r.check.open > 0 {
-		if r.check.overdue() {
+	for r.streams > 0 || r.check.open > 0 || r.owner.active {
+		if r.check.overdue() || r.check.callOverdue() {
 			break
+		}
+		if len(r.report.Transactions) > maxTransactions {
+			return fmt.Errorf("the run has over %d transactions: lengthen them, or shorten the traffic", maxTransactions)
 		}
 		if !r.clock.Step(2 * maxTime) {
 			return fmt.Errorf("%d record(s) still have no outcome after %v: shorten the timeouts or the traffic", r.check.open, 2*maxTime)

@@ -22,6 +22,8 @@ type Scenario struct {
 	Cluster Cluster
 	Traffic []Stream
 	Faults  []TimedFault
+	// Transactions, unless it is zero, has the producer write in transactions.
+	Transactions Transactions
 
 	Expect Expect
 	// Remedy says what mends the trouble that the scenario shows. [Run] ignores it.
@@ -54,6 +56,9 @@ type Cluster struct {
 	// ProduceVersion is the highest that the brokers speak, from 3 to 13; 0 is the
 	// newest. They behave as the Kafka release of that version.
 	ProduceVersion int
+	// TransactionVersion is the protocol of KIP-890, 1 or 2. With 0 it is 2 if
+	// ProduceVersion is 12 or more.
+	TransactionVersion int
 }
 
 // A Topic is the state of a topic from a time on. List a name again to add

@@ -46,6 +46,9 @@ func (s *stream) resume() {
 			p.DoAt(s.due, s.resume)
 			return
 		}
+		if !s.run.owner.admits(s.resume) {
+			return
+		}
 		s.draw()
 		if !s.produce() {
 			return
@@ -85,9 +88,19 @@ func (s *stream) appendFiller(value []byte) []byte {
 // the stream may go on at once.
 func (s *stream) produce() bool {
 	defer s.run.producer.Wake()
-	err := s.caller.Produce()
-	if s.caller.Blocked() {
+	owner, wasBlocked := &s.run.owner, s.caller.Blocked()
+	err := owner.stopped
+	if err == nil || wasBlocked {
+		err = s.caller.Produce()
+	}
+	switch blocked := s.caller.Blocked(); {
+	case blocked && wasBlocked:
 		return false
+	case blocked:
+		owner.addBlocked(1)
+		return false
+	case wasBlocked:
+		owner.addBlocked(-1)
 	}
 	s.run.check.admitted(s.caller.Record.Tag, err)
 	goOn := err != nil || s.Call != CallSync

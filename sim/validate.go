@@ -92,7 +92,8 @@ func each[T Topic | Stream | TimedFault](name string, entries []T, check func(*T
 
 // Validate names the first field that is wrong or over a limit.
 func (s *Scenario) Validate() error {
-	if err := cmp.Or(in("cluster", s.Cluster.validate()), s.validateTraffic(), s.validateFaults(), in("expect", s.Expect.validate())); err != nil {
+	if err := cmp.Or(in("cluster", s.Cluster.validate()), in("transactions", s.validateTransactions()),
+		s.validateTraffic(), s.validateFaults(), in("expect", s.Expect.validate())); err != nil {
 		return err
 	}
 	cfg, err := s.config()
@@ -109,7 +110,13 @@ func (s *Scenario) config() (weir.Config, error) {
 	for id := range int32(min(s.Cluster.brokers(), seeds)) {
 		cfg.Brokers = append(cfg.Brokers, model.Address(id))
 	}
+	if s.Transactions.Length > 0 {
+		cfg.TransactionalID = "sim"
+	}
 	err := configure(&cfg, s.Settings, s.Configure)
+	if err == nil && s.Transactions.Length > 0 && cfg.TransactionalID == "" {
+		err = in("transactional.id", errors.New("it is empty, and the scenario has transactions"))
+	}
 	return cfg, in("settings", err)
 }
 
@@ -142,6 +149,19 @@ func withoutPrefix(err error) error {
 
 func (c *Cluster) brokers() int { return max(c.Brokers, 1) }
 
+func (c *Cluster) produceVersion() int { return cmp.Or(c.ProduceVersion, wire.MaxProduceVersion) }
+
+func (c *Cluster) newestTransactions() int {
+	if c.produceVersion() >= model.BumpsEpochsFrom {
+		return 2
+	}
+	return 1
+}
+
+func (c *Cluster) transactionVersion() int {
+	return cmp.Or(c.TransactionVersion, c.newestTransactions())
+}
+
 func (c *Cluster) validate() error {
 	const fastest = 1<<31 - 1
 	return cmp.Or(
@@ -152,7 +172,8 @@ func (c *Cluster) validate() error {
 		within("request-time", c.RequestTime, 0, time.Hour),
 		within("service-rate", c.ServiceRate, 0, fastest),
 		within("metadata-lag", c.MetadataLag, 0, time.Hour),
-		within("produce-version", cmp.Or(c.ProduceVersion, wire.MaxProduceVersion), wire.MinProduceVersion, wire.MaxProduceVersion),
+		within("produce-version", c.produceVersion(), wire.MinProduceVersion, wire.MaxProduceVersion),
+		within("transaction-version", c.transactionVersion(), 1, c.newestTransactions()),
 		c.validateTopics(),
 	)
 }

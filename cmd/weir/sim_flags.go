@@ -88,7 +88,7 @@ func (f *simFlags) plan(source string, stdin io.Reader, notify func(string)) (ti
 	}
 	for _, setting := range slices.DeleteFunc(f.settings.all(), reachesCluster) {
 		if setting.Name == "transactional.id" {
-			notify("a scenario opens no transaction, so transactional.id is set aside")
+			notify("a scenario says itself whether it has transactions, so transactional.id is set aside")
 			continue
 		}
 		plan.Overrides = append(plan.Overrides, timeline.Setting(setting))

@@ -17,6 +17,9 @@ func (c *Cluster) Inject(f fault.Fault) error {
 	if f.Kind == fault.KindPause {
 		return errors.New("fault pause: a test cannot freeze its own process; package sim can")
 	}
+	if f.Kind == fault.KindMoveCoordinator || f.Kind == fault.KindFence {
+		return errors.New("fault " + string(f.Kind) + ": the test cluster cannot play it; package sim can")
+	}
 	f.Partitions = slices.Clone(f.Partitions)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -91,6 +91,7 @@ func (r *run) chart() *chart {
 	}
 	c.addTicks()
 	c.addMarks()
+	c.addTransactions()
 	c.addRows()
 	return c
 }

@@ -24,6 +24,8 @@ type pageRun struct {
 	Facts   []fact
 	Failure string // the first
 	Stories string
+
+	HasTransactions bool
 }
 
 // WriteHTML writes one page with a timeline for each run. It has no script, and loads nothing.
@@ -39,7 +41,9 @@ func (s *Study) WriteHTML(out io.Writer) error {
 	for _, r := range s.runs {
 		var stories strings.Builder
 		r.writeStories(&stories, false)
+		r.writeTransactions(&stories, false)
 		shown := pageRun{Policy: r.Config.ExpiryPolicy.String(), Chart: r.chart(), Facts: r.facts(), Stories: stories.String()}
+		shown.HasTransactions = len(r.Transactions) > 0
 		if len(r.Failures) > 0 {
 			shown.Failure = r.Failures[0].Err.Error()
 		}

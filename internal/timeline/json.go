@@ -37,6 +37,7 @@ type jsonRun struct {
 	Failed    int         `json:"failed"`
 	Refused   int         `json:"refused"`
 	Stored    int         `json:"stored"`
+	Visible   int         `json:"visible"`
 	Causes    []jsonCause `json:"causes"`
 	Latency   jsonLatency `json:"latency_ms"`
 	Requests  int64       `json:"requests"`
@@ -44,9 +45,10 @@ type jsonRun struct {
 	WireBytes int64       `json:"wire_bytes"`
 	PeakBytes int         `json:"peak_bytes"`
 
-	Faults       []jsonFault `json:"faults"`
-	Batches      []jsonBatch `json:"batches"`
-	DroppedSteps int         `json:"dropped_steps"`
+	Faults       []jsonFault       `json:"faults"`
+	Batches      []jsonBatch       `json:"batches"`
+	Transactions []jsonTransaction `json:"transactions"`
+	DroppedSteps int               `json:"dropped_steps"`
 }
 
 type jsonCause struct {
@@ -116,7 +118,7 @@ func (r *run) json() jsonRun {
 	s := &r.summary
 	j := jsonRun{
 		Policy: r.Config.ExpiryPolicy.String(), Checked: r.checked, Unmet: append([]string{}, r.Unmet...), Duration: inMillis(r.Duration),
-		Delivered: r.Delivered, Failed: r.Failed, Refused: r.Refused, Stored: r.Stored,
+		Delivered: r.Delivered, Failed: r.Failed, Refused: r.Refused, Stored: r.Stored, Visible: r.Visible,
 		Causes: mapped(s.causes, func(c *causeTotal) jsonCause {
 			return jsonCause{c.first.Err.Cause.String(), c.records, c.maybeWritten, inMillis(c.first.At), c.first.Err.Error()}
 		}),
@@ -124,6 +126,7 @@ func (r *run) json() jsonRun {
 		Requests: r.Stats.Requests, Retries: r.Stats.Retries, WireBytes: r.Stats.WireBytes, PeakBytes: r.PeakBytes,
 		Faults:  mapped(r.marks, func(m mark) jsonFault { return jsonFault{inMillis(m.at), m.text} }),
 		Batches: mapped(r.batches, (*batch).json), DroppedSteps: r.DroppedEvents,
+		Transactions: mapped(r.transactions(), transaction.json),
 	}
 	if r.broken != nil {
 		j.Broken = r.broken.Error()

@@ -49,7 +49,7 @@ func endOf(f sim.TimedFault, later []sim.TimedFault, never time.Duration) time.D
 	switch f.Fault.Kind {
 	case fault.KindPause:
 		return f.At + f.Fault.Delay
-	case fault.KindCut, fault.KindMoveLeader, fault.KindForgetProducers, fault.KindHeal:
+	case fault.KindCut, fault.KindMoveLeader, fault.KindForgetProducers, fault.KindMoveCoordinator, fault.KindFence, fault.KindHeal:
 		return f.At
 	}
 	for i := range later {

@@ -98,6 +98,7 @@ func (r *run) facts() (facts []fact) {
 	} else {
 		add("in the log", "%s", records(r.Stored))
 	}
+	facts = append(facts, r.transactionFacts()...)
 	if r.Delivered > 0 {
 		add("latency", "p50 %v, p99 %v, max %v", brief(s.p50), brief(s.p99), brief(s.slowest))
 	}
@@ -151,6 +152,11 @@ func (s *Study) comparison() (rows [][]string) {
 	row("maybe written", func(r *run) string { return comma(r.summary.maybeWritten) })
 	row("refused", func(r *run) string { return comma(r.Refused) })
 	row("in the log", func(r *run) string { return comma(r.Stored) })
+	if s.Scenario.Transactions.Length > 0 {
+		row("visible", func(r *run) string { return comma(r.Visible) })
+		row("committed", func(r *run) string { return comma(r.Count(sim.FateCommitted)) })
+		row("aborted", func(r *run) string { return comma(r.Count(sim.FateAborted)) })
+	}
 	row("causes", func(r *run) string {
 		var names []string
 		for _, c := range r.summary.causes {

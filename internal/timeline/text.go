@@ -30,6 +30,7 @@ func (s *Study) WriteText(out io.Writer, all bool) error {
 		s.writeComparison(w)
 	} else {
 		s.runs[0].writeStories(w, all)
+		s.runs[0].writeTransactions(w, all)
 		writeFacts(w, s.runs[0].facts())
 	}
 	writeFacts(w, s.verdict())

@@ -29,6 +29,9 @@ func (c *Clock) At(at time.Duration, run func()) { c.Set(&Timer{Run: run}, at) }
 // Set moves a timer, or with [agenda.Never] stops it.
 func (c *Clock) Set(t *Timer, at time.Duration) { c.events.Set(&t.entry, t, max(at, c.now)) }
 
+// Stop stops a timer.
+func (c *Clock) Stop(t *Timer) { c.Set(t, agenda.Never) }
+
 // Step runs the next event, and reports whether there was one up to the limit.
 func (c *Clock) Step(limit time.Duration) bool {
 	at := c.events.Next()

@@ -1,8 +1,8 @@
 // Package model is a Kafka cluster and the network to it, in virtual time.
 //
 // It knows nothing of weir's logic. It takes requests, and answers as Apache
-// Kafka would: one request at a time per connection, with quotas, leaders, a log
-// and the checks on a producer's sequences.
+// Kafka would: one request at a time per connection, with quotas, leaders, a log,
+// the checks on a producer's sequences, and a coordinator of transactions.
 package model
 
 import (
@@ -22,6 +22,7 @@ type Config struct {
 	Bandwidth, ServiceRate int
 	MetadataLag            time.Duration
 	ProduceVersion         int16
+	BumpsEpochs            bool // the second protocol of KIP-890 is on
 }
 
 // A Cluster is the brokers, their topics and their faults.
@@ -35,6 +36,9 @@ type Cluster struct {
 	topics    map[string]*topic // those that exist
 	byID      map[[16]byte]*topic
 	history   []*topic // every topic that ever did, oldest first
+
+	coordinator coordinator
+	offsets     log // of the one consumer group
 
 	producerIDs int64
 	work        int
@@ -53,6 +57,11 @@ func New(clock *Clock, cfg Config, seed uint64) *Cluster {
 	c := &Cluster{
 		cfg: cfg, clock: clock, random: rand.New(rand.NewPCG(seed, 1)),
 		byAddress: make(map[string]*broker), topics: make(map[string]*topic), byID: make(map[[16]byte]*topic),
+	}
+	c.coordinator.cluster = c
+	c.coordinator.expiry.Run = func() {
+		c.coordinator.overdue = true
+		c.coordinator.resume()
 	}
 	for id := range int32(cfg.Brokers) {
 		b := &broker{id: id, view: make(map[string]*topicView), paidUntil: -quotaBurst}

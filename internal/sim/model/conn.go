@@ -147,7 +147,9 @@ func (c *Conn) serve() {
 		r := c.inbox[0]
 		c.inbox = c.inbox[1:]
 		if produce, ok := r.(*Produce); ok {
-			c.receiveProduce(produce)
+			c.receive(func() { c.awaitMarkers(produce, 0) })
+		} else if isForCoordinator(r) {
+			c.receive(func() { c.coordinate(r) })
 		} else {
 			resp := c.cluster.answer(c.broker, r)
 			c.occupy(c.cluster.cfg.RequestTime, func() { c.reply(resp, 0) })

@@ -18,13 +18,15 @@ const (
 	leaderHintsFrom      = 10 // KIP-951
 )
 
-// answer serves every request but Produce.
+// answer serves the requests that faults leave alone.
 func (c *Cluster) answer(b *broker, r Request) kmsg.Response {
 	switch r := r.(type) {
 	case *kmsg.ApiVersionsRequest:
 		return c.versions()
 	case *kmsg.MetadataRequest:
 		return c.metadata(b, r)
+	case *kmsg.FindCoordinatorRequest:
+		return c.findCoordinator(r)
 	case *kmsg.InitProducerIDRequest:
 		c.producerIDs++
 		return &kmsg.InitProducerIDResponse{Version: r.Version, ProducerID: c.producerIDs}
@@ -37,11 +39,13 @@ func (c *Cluster) versions() *kmsg.ApiVersionsResponse {
 	if c.cfg.ProduceVersion < topicIDsFrom {
 		metadata = 9
 	}
-	return &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
+	resp := &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 		{ApiKey: kmsg.Produce.Int16(), MaxVersion: c.cfg.ProduceVersion},
 		{ApiKey: kmsg.Metadata.Int16(), MaxVersion: metadata},
 		{ApiKey: kmsg.InitProducerID.Int16(), MaxVersion: 4},
 	}}
+	c.offerTransactions(resp)
+	return resp
 }
 
 func (b *broker) advertisedHost() string {

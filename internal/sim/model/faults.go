@@ -18,6 +18,10 @@ func (c *Cluster) Inject(f fault.Fault) {
 		c.eachPartition(f, func(p *partition) { p.lead(f.To, false) })
 	case fault.KindForgetProducers:
 		c.eachPartition(f, (*partition).forgetProducers)
+	case fault.KindMoveCoordinator:
+		c.coordinator.move(f.To)
+	case fault.KindFence:
+		c.coordinator.rivalWaits = true
 	case fault.KindHeal:
 		c.eachPartition(f, func(p *partition) { p.lead(p.leader, false) })
 		c.eachBroker(f, (*broker).heal)
@@ -30,6 +34,7 @@ func (c *Cluster) Inject(f fault.Fault) {
 		c.eachBroker(f, (*broker).cut)
 		c.eachPartition(f, (*partition).restart)
 	}
+	c.coordinator.resume()
 }
 
 func (c *Cluster) eachBroker(f fault.Fault, change func(*broker)) {

@@ -20,12 +20,26 @@ type log struct {
 	// out of turn. Nobody can prevent that, so the model notes where it happened.
 	forgotten   []*producer
 	unprotected []uint64
+
+	// The records of transactions that have no marker yet, and that have one to commit.
+	open, committed []uint64
+	firstOffered    *wire.Sequence // the lowest that has come for verification since the last marker
 }
+
+// Marker stands in a log for the end of a transaction, which takes an offset.
+const Marker = math.MaxUint64 - 1
 
 type producer struct {
 	id     int64
 	epoch  int16
-	window []stored // the latest batches, oldest first
+	window []stored // the latest batches, oldest first; none after a marker with a new epoch
+}
+
+func (p *producer) nextSequence() int32 {
+	if len(p.window) == 0 {
+		return 0
+	}
+	return plus(p.window[len(p.window)-1].last, 1)
 }
 
 const windowSize = 5
@@ -66,12 +80,15 @@ func (l *log) append(b *Batch, fromZero bool) (int64, *kerr.Error) {
 				return earlier.offset, nil
 			}
 		}
-		if batch.first != plus(p.window[len(p.window)-1].last, 1) {
+		if batch.first != p.nextSequence() {
 			return 0, kerr.OutOfOrderSequenceNumber
 		}
 	}
 	if slices.ContainsFunc(l.forgotten, func(old *producer) bool { return old.wouldRefuse(b.Sequence, stateless) }) {
 		l.unprotected = append(l.unprotected, b.Records...)
+	}
+	if b.Sequence.Transactional {
+		l.open = append(l.open, b.Records...)
 	}
 	p.epoch = b.Sequence.Epoch
 	p.window = append(p.window[max(len(p.window)+1-windowSize, 0):], batch)
@@ -97,18 +114,21 @@ func (l *log) producer(id int64) *producer {
 func (p *producer) wouldRefuse(s wire.Sequence, firstSince bool) bool {
 	var next int32
 	if s.Epoch == p.epoch {
-		next = plus(p.window[len(p.window)-1].last, 1)
+		next = p.nextSequence()
 	}
 	return s.ProducerID == p.id && (s.Epoch < p.epoch || s.Base < next || s.Base > next && firstSince)
 }
 
 func (l *log) forgetProducers() {
+	if len(l.open) > 0 {
+		return // Kafka keeps a producer whose transaction is open
+	}
 	l.forgotten, l.producers = append(l.forgotten, l.producers...), nil
 }
 
 // restart keeps each producer's last batch alone, as Kafka's snapshot does.
 func (l *log) restart() {
 	for _, p := range l.producers {
-		p.window = p.window[len(p.window)-1:]
+		p.window = p.window[max(len(p.window)-1, 0):]
 	}
 }

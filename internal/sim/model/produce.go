@@ -38,16 +38,17 @@ type Batch struct {
 
 type partitionAnswer = kmsg.ProduceResponseTopicPartition
 
-func (c *Conn) receiveProduce(req *Produce) {
+// receive handles a request that changes a log, as the faults allow.
+func (c *Conn) receive(handle func()) {
 	if late := c.broker.suffers(fault.KindDeliverLate); late != nil {
 		c.reset()
-		c.occupy(late.Delay, func() { c.produce(req) })
+		c.occupy(late.Delay, handle)
 		return
 	}
 	if c.broker.suffers(fault.KindStoreSilently) != nil {
 		c.answers = false
 	}
-	c.produce(req)
+	handle()
 }
 
 // produce appends at once and answers after the service time, as a leader does
@@ -132,6 +133,9 @@ func (c *Cluster) store(b *broker, req *Produce, batch *Batch) partitionAnswer {
 	answer := partitionAnswer{Partition: batch.Partition, BaseOffset: -1, LogAppendTime: -1}
 	answer.CurrentLeader.Default()
 	t, p, err := c.find(b, req, batch)
+	if err == nil {
+		err = c.verify(req, t, p, batch)
+	}
 	injected := kerr.TypedErrorForCode(b.injectedError(batch.Topic, batch.Partition))
 	switch {
 	case err != nil:

@@ -39,6 +39,7 @@ func (p *partition) currentLeader() int32 {
 // SetTopic creates, changes or deletes a topic. Partition n starts on broker n,
 // counting round the brokers.
 func (c *Cluster) SetTopic(spec Topic) {
+	defer c.coordinator.resume() // a deleted partition needs no marker
 	t := c.topics[spec.Name]
 	switch {
 	case spec.Deleted && t == nil:
@@ -90,7 +91,9 @@ func (c *Cluster) publish(t *topic) {
 type Log struct {
 	Topic     string
 	Partition int32
-	Records   []uint64 // by offset
+	Records   []uint64 // by offset, with each [Marker]
+	// Committed and Open list the records of transactions that committed, and that never ended.
+	Committed, Open []uint64
 	// Unprotected lists the records that the cluster itself may have lost or let
 	// be doubled: the topic was deleted, or their sequences were forgotten.
 	Unprotected []uint64
@@ -101,7 +104,7 @@ func (c *Cluster) Logs() []Log {
 	var logs []Log
 	for _, t := range c.history {
 		for index, p := range t.partitions {
-			l := Log{Topic: t.Name, Partition: int32(index), Records: p.records, Unprotected: p.unprotected}
+			l := Log{Topic: t.Name, Partition: int32(index), Records: p.records, Committed: p.committed, Open: p.open, Unprotected: p.unprotected}
 			if t.Deleted {
 				l.Unprotected = p.records
 			}

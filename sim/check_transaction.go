@@ -1,0 +1,91 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/contract"
+	"github.com/weir/weir/internal/sim/model"
+	"github.com/weir/weir/txn"
+)
+
+// transactionWatch is what a checker keeps about the transaction that is under way.
+type transactionWatch struct {
+	call     string        // that has not returned
+	calledAt time.Duration // in uptime
+
+	decisionsBefore, deliveredBefore int // at its begin
+}
+
+func (c *checker) calling(name string) { c.call, c.calledAt = name, c.run.producer.Uptime() }
+
+// callOverdue reports whether a call is stuck past its limit, so that the run must end.
+func (c *checker) callOverdue() bool {
+	if c.call == "" {
+		return false
+	}
+	waited := c.run.producer.Uptime() - c.calledAt
+	overdue := waited-c.batching.DeliveryTimeout > c.run.report.Config.RequestTimeout
+	if overdue {
+		c.violate("a transaction's %s has not returned after %v", c.call, waited)
+	}
+	return overdue
+}
+
+func (c *checker) returned(err error) {
+	c.callOverdue()
+	switch _, ok := errors.AsType[*txn.Error](err); {
+	case err != nil && !ok:
+		c.violate("a transaction's %s was in order, and got: %v", c.call, err)
+	case errors.Is(err, txn.ErrFenced) && !c.run.cluster.Fenced():
+		c.violate("nothing has fenced the producer, and its %s got: %v", c.call, err)
+	}
+	c.call = ""
+}
+
+func (c *checker) begun() {
+	c.decisionsBefore, c.deliveredBefore = c.run.cluster.Decisions(), c.run.report.Delivered
+}
+
+// concluded checks that a commit or abort which succeeded has left nothing for the timeout to clear.
+func (c *checker) concluded() {
+	if report := c.run.report; report.Delivered > c.deliveredBefore && c.run.cluster.Decisions() == c.decisionsBefore {
+		c.violate("transaction %d has ended, and is still open at its coordinator", len(report.Transactions))
+	}
+}
+
+// finishTransactions compares each one's fate with what a read_committed consumer finds.
+func (c *checker) finishTransactions(logs []model.Log) error {
+	report := c.run.report
+	if len(report.Transactions) == 0 {
+		report.Visible = report.Stored
+		return nil
+	}
+	parts := make([]contract.Part, len(report.Records))
+	for _, log := range logs {
+		report.Visible += len(log.Committed)
+		contract.Tally(parts, log.Committed, log.Open, log.Unprotected)
+	}
+	offsets := make([]contract.Part, len(report.Transactions)+1) // each adds its own number
+	committed, open := c.run.cluster.Offsets()
+	slices.Sort(committed)
+	contract.Tally(offsets, slices.Compact(committed), open, nil) // to store an offset twice is harmless
+
+	all := make([]contract.Transaction, len(report.Transactions))
+	for i, t := range report.Transactions {
+		all[i] = contract.Transaction{Committed: t.Fate == FateCommitted, Aborted: t.Fate == FateAborted}
+		if c.run.owner.Group != "" {
+			all[i].Offsets = &offsets[i+1]
+		}
+	}
+	for number, o := range report.Records {
+		if i := o.Transaction - 1; i >= 0 {
+			parts[number].Failed = o.Err != nil
+			all[i].Records = append(all[i].Records, parts[number])
+			report.Transactions[i].Records++
+			report.Transactions[i].Visible += parts[number].Visible
+		}
+	}
+	return contract.CheckTransactions(all)
+}
