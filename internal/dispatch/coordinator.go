@@ -26,11 +26,23 @@ type coordination struct {
 	endInDoubt bool // an attempt to end the transaction may have succeeded
 	mayRenew   bool // the coordinator has just shown that this producer is not fenced
 
+	// Under the second protocol, an abort is answered as fenced while the markers of the
+	// transaction before are being written. To repeat that one's end tells when they are.
+	lastEnd       *pastEnd // nil once that has been tried
+	awaitsMarkers bool
+
 	asking   bool
 	asked    question
 	failures int // in a row
 	retryAt  time.Duration
 	lastErr  error
+}
+
+// A pastEnd is an EndTxn that succeeded. As its epoch is over, a repeat changes nothing.
+type pastEnd struct {
+	producerID int64
+	epoch      int16
+	commit     bool
 }
 
 // A coordinator is the broker in charge of a transactional ID or of a group.
@@ -55,6 +67,7 @@ type question struct {
 	members int           // for AddPartitionsToTxn: how many will then have joined
 	offsets *offsetCommit // for AddOffsetsToTxn and TxnOffsetCommit
 	check   bool          // for EndTxn: it is sent between transactions, to test the epoch
+	repeat  bool          // for EndTxn: it is lastEnd
 }
 
 func (d *Dispatcher) needsEpoch() bool { return !d.identity.known() || d.identity.spent || d.txn.stray }
@@ -81,6 +94,7 @@ func (d *Dispatcher) nextQuestion() (q question, ok bool) {
 	default:
 		return q, false
 	}
+	q.repeat = q.key == kmsg.EndTxn && t.awaitsMarkers
 	return q, true
 }
 
@@ -185,6 +199,10 @@ func (d *Dispatcher) refused(err error) {
 		if d.askLater(d.cfg.RetryBackoff); key == kmsg.FindCoordinator && t.failures%toleratedStaleAnswers == 0 {
 			d.askElsewhere()
 		}
+	case t.asked.repeat:
+		t.lastEnd, t.awaitsMarkers = nil, false // the coordinator has moved on, and the abort will tell where to
+	case key == kmsg.EndTxn && t.state != committing && t.lastEnd != nil && (code == kerr.ProducerFenced || code == kerr.InvalidProducerIDMapping):
+		t.awaitsMarkers = true // the second error is for when that end ran out of epochs
 	case key != kmsg.TxnOffsetCommit && (code == kerr.ProducerFenced || code == kerr.InvalidProducerEpoch):
 		d.die(fmt.Sprintf("another producer has taken transactional.id %q, or the coordinator timed the transaction out", d.cfg.TransactionalID),
 			fmt.Errorf("%w: %w", txn.ErrFenced, err))

@@ -80,6 +80,11 @@ func (d *Dispatcher) pose(q question, c *Conn) kmsg.Request {
 		}
 		return message
 	default:
+		if last := t.lastEnd; q.repeat {
+			return &kmsg.EndTxnRequest{
+				Version: byProtocol(0), TransactionalID: id, ProducerID: last.producerID, ProducerEpoch: last.epoch, Commit: last.commit,
+			}
+		}
 		if t.state == flushing {
 			t.state = committing
 		}
@@ -214,8 +219,13 @@ func (d *Dispatcher) granted(resp kmsg.Response) {
 	case *kmsg.TxnOffsetCommitResponse:
 		t.offsets = slices.DeleteFunc(t.offsets, func(job *offsetCommit) bool { return job == q.offsets })
 	case *kmsg.EndTxnResponse:
-		if t.bumpsEpoch {
+		if q.repeat {
+			t.lastEnd, t.awaitsMarkers = nil, false
+			return
+		}
+		if self := d.identity.first; t.bumpsEpoch {
 			d.newEpoch(resp.ProducerID, resp.ProducerEpoch)
+			t.lastEnd = &pastEnd{self.ProducerID, self.Epoch, t.state == committing}
 		}
 		if q.check {
 			t.mayRenew = !t.bumpsEpoch
@@ -229,4 +239,5 @@ func (d *Dispatcher) newEpoch(producerID int64, epoch int16) {
 	d.identity.first = wire.Sequence{ProducerID: producerID, Epoch: epoch, Transactional: true}
 	t := d.txn
 	d.identity.spent, t.stray, t.endInDoubt, t.mayRenew = false, false, false, false
+	t.lastEnd = nil
 }
