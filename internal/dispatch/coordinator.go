@@ -214,6 +214,9 @@ func (d *Dispatcher) refused(err error) {
 	case key == kmsg.EndTxn && t.state == aborting && code == kerr.InvalidTxnState:
 		t.stray = true // nothing had joined, so far
 		d.ended()
+	case key == kmsg.EndTxn && t.state == committing && code == kerr.InvalidTxnState && t.endInDoubt && !t.bumpsEpoch:
+		// A timeout would have fenced the producer. This follows a late InitProducerId, which wipes the last outcome.
+		d.die("the coordinator no longer knows how the transaction ended", err)
 	case key == kmsg.EndTxn && t.state == committing && (code == kerr.InvalidTxnState || code == kerr.TransactionAbortable && !t.endInDoubt):
 		d.doom("its coordinator has aborted it, as it does after transaction.timeout.ms", err)
 	case key == kmsg.EndTxn, key == kmsg.InitProducerID, key == kmsg.FindCoordinator && t.asked.to == &t.coordinator,
