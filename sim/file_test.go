@@ -87,6 +87,7 @@ func TestAVersionOneFileStillOpens(t *testing.T) { checkParse(t, versionOneFile(
 
 func TestMarshalKeepsEveryField(t *testing.T) {
 	checkRoundTrip(t, everyKey())
+	checkRoundTrip(t, transactionKeys())
 
 	// A field that is new, and so has no key yet, shows here.
 	set := make(map[string]bool)
@@ -103,6 +104,7 @@ func TestMarshalKeepsEveryField(t *testing.T) {
 		}
 	}
 	walk("Scenario", reflect.ValueOf(everyKey()))
+	walk("Scenario", reflect.ValueOf(transactionKeys()))
 	for name, isSet := range set {
 		if !isSet && name != "Scenario.Configure" {
 			t.Errorf("no test gives %s a value", name)

@@ -154,16 +154,24 @@ func TestTransactionsUnderEachProtocol(t *testing.T) {
 	}
 }
 
+// transactionKeys is testdata/transactions.yaml.
+func transactionKeys() sim.Scenario {
+	return sim.Scenario{
+		Cluster:      sim.Cluster{Brokers: 2, TransactionVersion: 1},
+		Transactions: sim.Transactions{Length: time.Second, AbortEvery: 2, Group: "readers", Patience: 30 * time.Second},
+		Traffic:      []sim.Stream{{Topic: "orders", Count: 3, Every: 10 * time.Second}},
+		Faults:       []sim.TimedFault{{At: 500 * ms, Fault: fault.MoveCoordinator(1)}, {At: 15 * time.Second, Fault: fault.Fence()}},
+		Expect:       sim.Expect{Visible: new(1), Committed: new(1), Aborted: new(2)},
+	}
+}
+
 func TestAFileWithTransactions(t *testing.T) {
 	file, err := os.ReadFile("testdata/transactions.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := sim.Parse("t.yaml", file)
-	if want := (sim.Transactions{Length: time.Second, AbortEvery: 2, Group: "readers", Patience: 30 * time.Second}); err != nil || s.Transactions != want {
-		t.Fatal(s.Transactions, err)
-	}
-	play(t, s)
+	checkParse(t, string(file), transactionKeys())
+	play(t, transactionKeys())
 	for _, c := range [][3]string{
 		{"length: 1s, ", "", "t.yaml:4: transactions.length: it is missing"},
 		{"abort-every: 2", "abort-every: -2", "t.yaml:4: transactions.abort-every"},
