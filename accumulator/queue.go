@@ -72,7 +72,7 @@ func (q *Queue) Route(now time.Duration, destination int32) {
 	}
 	a.leaveLine(q)
 	from.held, to.held, q.dest = from.held-q.held, to.held+q.held, to
-	a.schedule(q)
+	a.scheduleAfresh(q)
 	from.wakeAll() // some of them may now be waiting in the wrong line
 }
 
@@ -93,7 +93,7 @@ func (q *Queue) SetGate(now time.Duration, gate Gate) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	q.gate = gate
-	a.schedule(q)
+	a.scheduleAfresh(q)
 }
 
 // LimitBatchSize lowers the size at which the queue's future batches are full.

@@ -24,6 +24,15 @@ func (a *Accumulator) schedule(q *Queue) {
 	a.scheduleHeld(q)
 }
 
+// scheduleAfresh is schedule for a queue that has a new path, or was not in line
+// to hear of changes to its own. A strategy may be waiting for just such a change.
+func (a *Accumulator) scheduleAfresh(q *Queue) {
+	if b := q.sendable(); b != nil && b.reason == 0 {
+		a.reconsult(b)
+	}
+	a.scheduleHeld(q)
+}
+
 // scheduleHeld is schedule for a caller that may hold the queue's lock. A linger
 // that is over stays on the agenda, where the next Ready or Drain finds it.
 func (a *Accumulator) scheduleHeld(q *Queue) {
@@ -111,14 +120,25 @@ func (a *Accumulator) consultQuiet(b *Batch, records, size int, quiet time.Durat
 	wait := a.cfg.Linger - age
 	if a.cfg.Strategy != nil {
 		info := BatchInfo{Topic: b.Topic(), Partition: b.Partition(), Records: records, Size: size, Age: age, Quiet: quiet, TimeLeft: a.deadline(b) - a.now}
-		longest := max(a.cfg.Linger, a.cfg.DeliveryTimeout/2)
-		wait = min(a.cfg.Strategy.Wait(info, b.queue.dest.pathAt(a.now)), longest-age)
+		if wait = a.cfg.Strategy.Wait(info, b.queue.dest.pathAt(a.now)); wait > 0 && b.due <= a.now {
+			wait = max(wait, age/1024) // or one that asks for a moment, again and again, would spin
+		}
+		wait = min(wait, a.longestLinger()-age)
 	}
 	if wait > 0 {
 		b.due = a.now + wait
 	} else {
 		a.release(b, ReasonLinger)
 	}
+}
+
+// longestLinger leaves a batch half of its time for being sent.
+func (a *Accumulator) longestLinger() time.Duration {
+	longest := max(a.cfg.Linger, a.cfg.DeliveryTimeout/2)
+	if a.cfg.ExpiryPolicy == PolicyLegacy {
+		return min(longest, a.cfg.Linger+a.cfg.RequestTimeout/2)
+	}
+	return longest
 }
 
 // reconsult is consult for a batch that others may be appending to.

@@ -5,10 +5,11 @@ import "time"
 // A Strategy decides how long a batch waits for more records.
 //
 // It is asked per batch, never per record: when the batch is created, when the
-// wait that it last gave is over, and, for a destination's longest-waiting
-// batch, whenever that destination's [Path] changes. A batch leaves regardless
-// when it is full, on a flush, under memory pressure, and once both the linger
-// and half of its timeout have passed.
+// wait that it last gave is over, when its queue is rerouted or its gate opens,
+// and, for a destination's longest-waiting batch, whenever that destination's
+// [Path] changes. A wait that follows another lasts at least 1/1024 of the batch's
+// age. A batch leaves regardless when it is full, on a flush, under memory
+// pressure, and once both the linger and half of its timeout have passed.
 //
 // Wait runs under the accumulator's lock: it must be quick and must not call back.
 // One that keeps no state, like those of this package, may serve many producers.

@@ -91,3 +91,42 @@ func TestNoStrategyCanHoldABatchForEver(t *testing.T) {
 		})
 	}
 }
+
+// Eager waits for the path to change, and an idle one never does.
+func TestAStrategyIsAskedAgainWhenABatchComesToAnotherPath(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) { c.Strategy = accumulator.Eager{} })
+	r.SetPath(r.now, 0, accumulator.Path{InFlight: 1})
+	r.add(0, 10)
+	r.add(1, 10)
+	r.at(ms).route(1, 0)
+	r.wantDrainOf(1, "p0 [1] linger")
+
+	r.queue(1).SetGate(r.now, accumulator.GateShut)
+	r.SetPath(r.now, 0, accumulator.Path{})
+	r.queue(1).SetGate(r.now, accumulator.GateOpen)
+	r.wantDrain("p1 [2] linger")
+}
+
+func TestNoStrategyCanHoldABatchUntilLegacyExpiry(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) {
+		c.Strategy, c.Linger, c.ExpiryPolicy, c.RequestTimeout = accumulator.Fixed(2*time.Second), 0, accumulator.PolicyLegacy, time.Second
+	})
+	r.add(0, 10)
+	r.at(500*ms - 1).wantDrain()
+	r.at(500 * ms).wantDrain("p0 [1] linger")
+}
+
+func TestNoStrategyCanMakeTheDriverSpin(t *testing.T) {
+	r := newRig(t, func(c *accumulator.Config) {
+		c.Strategy = strategyFunc(func(accumulator.BatchInfo, accumulator.Path) time.Duration { return 1 })
+	})
+	r.add(0, 10)
+	for wakes := 0; len(r.Ready(r.now, nil)) == 0; wakes++ {
+		if wakes == 25_000 {
+			t.Fatalf("%d wakes in %v", wakes, r.now)
+		}
+		at, _ := r.NextWake()
+		r.at(at)
+	}
+	wantEqual(t, "the time at which it is ready", r.now, time.Minute)
+}
