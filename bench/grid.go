@@ -3,11 +3,13 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/secure"
 )
 
 // A Grid lists the values to compare. Each combination is one cell. An empty list
@@ -52,14 +54,33 @@ func settingsOf(cfg *weir.Config) Settings {
 	switch strategy := cfg.Strategy.(type) {
 	case nil:
 		s.Strategy, s.Linger = fixed, cfg.Linger
-	case accumulator.Fixed:
-		s.Strategy, s.Linger = fixed, time.Duration(strategy)
 	case fmt.Stringer:
 		s.Strategy = strategy.String()
 	default:
 		s.Strategy = fmt.Sprintf("%T", strategy)
 	}
 	return s
+}
+
+// otherSettings returns [Report.OtherSettings].
+func otherSettings(cells []weir.Config) (others []Property) {
+	leftOut := []string{"batching.strategy", "linger.ms", "batch.size", "compression.type", "bootstrap.servers", "client.id"}
+	usual, changed := new(weir.DefaultConfig()).Properties(), map[string]string{}
+	for i := range cells {
+		for name, value := range cells[i].Properties() {
+			switch {
+			case value == usual[name], slices.Contains(leftOut, name):
+			case name == "compression.level": // it belongs to one codec
+				changed["compression."+cells[i].Compression.String()+".level"] = value
+			case name == "security.protocol" || !secure.Knows(name):
+				changed[name] = value
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(changed)) {
+		others = append(others, Property{name, changed[name]})
+	}
+	return others
 }
 
 const maxCells = 10_000
@@ -76,7 +97,10 @@ func (g Grid) cells(base weir.Config) ([]weir.Config, error) {
 	var rules []weir.Config
 	for _, strategy := range orElse(g.Strategies, nil) {
 		lingers := orElse(g.Lingers, base.Linger)
-		if strategy != nil {
+		if linger, ok := strategy.(accumulator.Fixed); ok {
+			// It is reported and recommended as linger.ms, which alone may pass half of the timeout.
+			strategy, lingers = nil, []time.Duration{time.Duration(linger)}
+		} else if strategy != nil {
 			lingers = []time.Duration{base.Linger}
 		}
 		for _, linger := range lingers {

@@ -16,6 +16,10 @@ type Report struct {
 	Topic    string
 	Seed     uint64
 	Repeats  int
+	// OtherSettings has those of the plan's Config that the grid does not vary and
+	// that are not at their defaults, by name. Of addresses, names and security it has
+	// only security.protocol, since a report may be passed on.
+	OtherSettings []Property
 
 	// Results has one entry for each cell of the grid.
 	Results []Result

@@ -79,9 +79,12 @@ func (r *Report) keys() object {
 		{"repeats", &r.Repeats},
 		{"workload", r.Workload.keys()},
 		{"link", r.Link.keys()},
+		{"other_settings", listOf(&r.OtherSettings, (*Property).keys)},
 		{"results", listOf(&r.Results, (*Result).keys)},
 	}
 }
+
+func (p *Property) keys() object { return object{{"name", &p.Name}, {"value", &p.Value}} }
 
 func (w *Workload) keys() object {
 	return object{

@@ -43,7 +43,9 @@ func Run(ctx context.Context, plan Plan) (*Report, error) {
 	if err = group.Wait(); err != nil {
 		err = fmt.Errorf("bench: %w", err)
 	}
-	return s.report(results), err
+	report := s.report(results)
+	report.OtherSettings = otherSettings(cells)
+	return report, err
 }
 
 // A session is one call of [Run].

@@ -160,6 +160,14 @@ func TestOneSeedGivesOneReport(t *testing.T) {
 	}
 }
 
+func TestFixedIsMeasuredAsTheLingerThatItIsReportedAs(t *testing.T) {
+	r := run(t, bench.Plan{
+		Workload: bench.Workload{Arrivals: []bench.Arrival{{Size: 1}}},
+		Grid:     bench.Grid{Strategies: []accumulator.Strategy{accumulator.Fixed(90 * time.Second)}},
+	}).Results[0]
+	wantNear(t, "the latency", r.Latency.Max, r.Settings.Linger, 0.001)
+}
+
 type nameless struct{ accumulator.Strategy }
 
 func TestAGridHasEachCombination(t *testing.T) {

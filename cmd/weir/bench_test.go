@@ -64,6 +64,15 @@ func TestBenchComparesWithTheUsersSettings(t *testing.T) {
 	}
 }
 
+func TestBenchSavesTheOtherSettings(t *testing.T) {
+	saved := runBench("", `--json --duration 50ms --linger 0 -z none,zstd -X acks=1 -X compression.zstd.level=7 -X linger.ms=9
+		-X client.id=mine -X security.protocol=SASL_PLAINTEXT -X sasl.mechanism=PLAIN -X sasl.username=me -X sasl.password=secret`)
+	const want = "batch size 1 MB, acks=1, compression.zstd.level=7, enable.idempotence=false\n"
+	if o := runBench(saved.stdout, "--open - --p99 20ms"); !strings.Contains(o.stdout, want) || !strings.Contains(o.stdout, "together with the other settings") {
+		t.Errorf("%+v, after %s", o, saved.stderr)
+	}
+}
+
 func TestBenchReadsTracesAndPayloads(t *testing.T) {
 	report := runBench("time,key,size\n5,ab,100\n5.5,,20\n", "--json --linger 0 --trace -").benchReport(t)
 	if r := report.Results[0]; r.Delivered != 2 || r.DeliveredBytes != 122 || report.Workload.Description != "2 records from stdin, with 1 key and 120 B of values" {
@@ -158,6 +167,7 @@ func TestBenchMisuse(t *testing.T) {
 		"--workload closed-loop --rate 5":    "--callers",
 		"-b 127.0.0.1:1":                     "needs both",
 		"-t scratch":                         "needs both",
+		"-b 127.0.0.1:1 -t a/b":              `weir: topic "a/b" has '/'`,
 		"--fit":                              "needs both",
 		"--embedded -b 127.0.0.1:1":          "either --embedded or --brokers",
 		"-b 127.0.0.1:1 -t a --partitions 3": "has its own",

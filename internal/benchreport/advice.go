@@ -53,6 +53,9 @@ func (v *View) caveats(r *bench.Recommendation) (notes []string) {
 	if v.report.Place == bench.PlaceSimulator && r.Best.Settings.Compression != weir.CodecNone {
 		notes = append(notes, "In the simulator compression takes no time: confirm the codec with --embedded.")
 	}
+	if len(v.report.OtherSettings) > 0 {
+		notes = append(notes, "That holds together with the other settings of this run.")
+	}
 	if r.BestFixed == nil {
 		return notes
 	}
