@@ -19,6 +19,7 @@ import (
 // plan turns the flags into a valid plan.
 func (f *benchFlags) plan(stdin io.Reader) (plan bench.Plan, err error) {
 	plan = bench.Plan{Config: new(weir.DefaultConfig(f.brokers...)), Topic: f.topic, Seed: f.seed, Repeats: f.repeats}
+	f.settings.simulated = f.topic == ""
 	if err := f.settings.apply(plan.Config); err != nil {
 		return plan, err
 	}

@@ -18,6 +18,7 @@ import (
 type settingsFlags struct {
 	command          *pflag.FlagSet // all of its flags
 	files, overrides []string
+	simulated        bool // the command takes brokers, but will not use them this time
 
 	// Of all files, once they are applied.
 	read             configfile.Report
@@ -70,7 +71,7 @@ func (f *settingsFlags) applyFiles(cfg *weir.Config) error {
 // offline reports whether the command is sure to reach no real cluster: it takes no brokers, or has its own.
 func (f *settingsFlags) offline() bool {
 	embedded, _ := f.command.GetBool("embedded") // false if there is no such flag
-	return embedded || f.command.Lookup("brokers") == nil
+	return embedded || f.simulated || f.command.Lookup("brokers") == nil
 }
 
 // setAside keeps a file from being refused for what matters only to a real

@@ -24,6 +24,7 @@ func TestNoPartitionerCausesAnAllocationPerRecord(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		_, err = p.ProduceSync(t.Context(), to(0, "brings the metadata"))
 		allocations := testing.AllocsPerRun(1, func() {
 			for i := 0; i < records && err == nil; i++ {
 				var key [8]byte

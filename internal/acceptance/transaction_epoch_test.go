@@ -34,7 +34,7 @@ func TestAnAbortWaitsForNoRequestBeyondTheTransactionsTimeout(t *testing.T) {
 		time.Sleep(9 * time.Second)
 		r.Inject(fault.StoreSilently().On(stalled))
 		r.send(p, to(stalled, "unanswered"))
-		mentions(t, r.advises(p.CommitTransaction(r.t.Context()), txn.Abort, false), "transaction.timeout.ms")
+		mentions(t, r.advice(p.CommitTransaction(r.t.Context()), txn.Abort, false), "transaction.timeout.ms")
 		time.Sleep(time.Millisecond)
 		equal(r, "aborts sent at the timeout", len(r.Requests(kmsg.EndTxn)), 1)
 	})

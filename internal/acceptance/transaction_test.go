@@ -58,7 +58,14 @@ func (r *rig) shows(want ...string) {
 	}
 }
 
-func (r *rig) advises(err error, recovery txn.Recovery, unknown bool) *weir.TransactionError {
+// advises expects a TransactionError with this advice.
+func (r *rig) advises(err error, recovery txn.Recovery, unknown bool) {
+	r.t.Helper()
+	_ = r.advice(err, recovery, unknown)
+}
+
+// advice is advises, for a test that goes on to look at the error.
+func (r *rig) advice(err error, recovery txn.Recovery, unknown bool) *weir.TransactionError {
 	r.t.Helper()
 	failure, ok := errors.AsType[*weir.TransactionError](err)
 	if !ok || failure.Recovery != recovery || failure.OutcomeUnknown != unknown {
@@ -148,7 +155,7 @@ func TestAnExpiryDoomsTheTransactionAndTheProducerGoesOn(t *testing.T) {
 		r.sent = 7
 		r.send(p, to(stalled, "lost"), to(1-stalled, "fine"))
 
-		failure := r.advises(p.CommitTransaction(ctx), txn.Abort, false)
+		failure := r.advice(p.CommitTransaction(ctx), txn.Abort, false)
 		r.is(failure, weir.ErrExpired)
 		r.fails(failure, weir.CauseNoResponse, true)
 		record, _ := failure.Failed.Record()
@@ -192,7 +199,7 @@ func TestAnOverdueTransactionIsAbortedBeforeTheCoordinatorFencesIt(t *testing.T)
 		p := r.begun("transaction.timeout.ms=5000")
 		r.sync(p, to(0, "a"))
 		time.Sleep(time.Minute)
-		mentions(t, r.advises(p.CommitTransaction(r.t.Context()), txn.Abort, false), "transaction.timeout.ms")
+		mentions(t, r.advice(p.CommitTransaction(r.t.Context()), txn.Abort, false), "transaction.timeout.ms")
 		r.ok(p.AbortTransaction(r.t.Context()))
 		r.commits(p, to(0, "b"))
 		r.shows("b")
@@ -206,7 +213,7 @@ func TestASecondProducerFencesTheFirst(t *testing.T) {
 		r.commits(r.producer(transactionalID), to(0, "new"))
 		r.send(old, to(0, "zombie"))
 		for _, err := range []error{old.CommitTransaction(ctx), old.AbortTransaction(ctx), old.BeginTransaction(ctx), old.TryProduce(to(0, "x"), nil)} {
-			r.is(r.advises(err, txn.Close, false), weir.ErrFenced)
+			r.is(r.advice(err, txn.Close, false), weir.ErrFenced)
 		}
 		r.shows("new")
 	})
@@ -217,7 +224,7 @@ func TestACommitWhoseAnswerIsLostSaysSoAndCanBeRetried(t *testing.T) {
 		p, ctx := r.begun("request.timeout.ms=3000"), r.t.Context()
 		r.send(p, to(0, "a"))
 		r.DivertNext(1, kmsg.EndTxn, testcluster.Detour{Garble: func([]byte) []byte { return nil }})
-		r.is(r.advises(p.CommitTransaction(r.timeout(time.Second)), txn.Retry, true), context.DeadlineExceeded)
+		r.is(r.advice(p.CommitTransaction(r.timeout(time.Second)), txn.Retry, true), context.DeadlineExceeded)
 		for _, err := range []error{p.AbortTransaction(ctx), p.BeginTransaction(ctx), p.TryProduce(to(0, "x"), nil)} {
 			r.is(err, weir.ErrTransactionState)
 		}
@@ -268,7 +275,7 @@ func TestABeginWithoutAClusterGivesUpWithTheReason(t *testing.T) {
 	play(t, single, func(r *rig) {
 		r.Inject(fault.Refuse())
 		p := r.producer(transactionalID)
-		mentions(t, r.advises(p.BeginTransaction(r.t.Context()), txn.Retry, false), "coordinator", "refused")
+		mentions(t, r.advice(p.BeginTransaction(r.t.Context()), txn.Retry, false), "coordinator", "refused")
 		equal(r, "time", r.now(), 90*time.Second)
 		r.Inject(fault.Heal())
 		r.commits(p, to(0, "a"))
@@ -291,7 +298,7 @@ func TestOffsetsGoWithTheTransaction(t *testing.T) {
 			r.send(p, to(0, "from a stale consumer"))
 			return p.AddOffsets(ctx, weir.Group{ID: "g", MemberID: "gone", Generation: 1}, weir.Offset{Topic: topic, Offset: 4})
 		})
-		mentions(t, r.advises(err, txn.Retry, false), "group has moved on")
+		mentions(t, r.advice(err, txn.Retry, false), "group has moved on")
 		r.commits(p, to(0, "a"))
 		r.shows("a")
 	})
@@ -341,7 +348,7 @@ func TestTransactAbortsForAnErrorAPanicOrAContextThatEnds(t *testing.T) {
 			r.ok(after(r.t.Context(), func() error { panic(mine) }))
 		}()
 		ctx, cancel := context.WithCancel(r.t.Context())
-		r.is(r.advises(after(ctx, func() error { cancel(); return nil }), txn.Retry, false), context.Canceled)
+		r.is(r.advice(after(ctx, func() error { cancel(); return nil }), txn.Retry, false), context.Canceled)
 		r.commits(p, to(0, "a"))
 		r.shows("a")
 	})
@@ -354,7 +361,7 @@ func TestCloseAbortsAnOpenTransactionAndSaysSo(t *testing.T) {
 		r.send(p, to(0, "unsent"))
 		mentions(t, p.Close(r.t.Context()), "aborted")
 		r.is(r.failure(r.keptAtOnce()[0].Err, weir.CauseAborted, false), weir.ErrClosed)
-		r.is(r.advises(p.BeginTransaction(r.t.Context()), txn.Close, false), weir.ErrClosed)
+		r.is(r.advice(p.BeginTransaction(r.t.Context()), txn.Close, false), weir.ErrClosed)
 		r.sync(r.producer(), to(0, "behind it"))
 		r.shows("behind it")
 	})
@@ -389,6 +396,6 @@ func TestTransactionsNeedIdempotenceAndARecentBroker(t *testing.T) {
 			_, err := weir.New(r.config(transactionalID, setting))
 			mentions(t, err, "transaction", complaint)
 		}
-		mentions(t, r.advises(r.producer(transactionalID).BeginTransaction(r.t.Context()), txn.Close, false), "Kafka 2.5")
+		mentions(t, r.advice(r.producer(transactionalID).BeginTransaction(r.t.Context()), txn.Close, false), "Kafka 2.5")
 	}, speaking(map[kmsg.Key]int16{kmsg.InitProducerID: 2}))
 }

@@ -30,7 +30,7 @@ func weirPhrases() []*phrase {
 		newPhrase(`A batch has used half of its time`, takeEarlyWarning),
 		says(`weir: buffer is full`, weirBufferFull),
 		says(`weir: record is too large: it is `+number+` bytes when serialized, and (?:max\.request\.size|buffer\.memory) is`, weirTooLarge),
-		newPhrase(`More batches expired than are logged one by one\W+batches\W+\d+\W*records\W+`, func(l *Log, m *match) {
+		newPhrase(`More batches (?:expired|were rejected) than are logged one by one\W+batches\W+\d+\W*records\W+`, func(l *Log, m *match) {
 			l.unlogged += whole(firstName.FindString(m.w.words(m.end, m.end+20)))
 		}),
 	}
