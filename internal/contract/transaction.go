@@ -3,6 +3,7 @@ package contract
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A Transaction is what its producer was told, and what a read_committed consumer
@@ -48,7 +49,7 @@ func CheckTransactions(all []Transaction) error {
 func (t *Transaction) check() error {
 	parts := t.Records
 	if t.Offsets != nil {
-		parts = append(parts[:len(parts):len(parts)], *t.Offsets)
+		parts = append(slices.Clip(parts), *t.Offsets)
 	}
 	var visible, missing, failed int
 	for _, p := range parts {
