@@ -3,6 +3,8 @@ package weir
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/weir/weir/txn"
 )
@@ -27,7 +29,8 @@ func (p *Producer) AddOffsets(ctx context.Context, group Group, offsets ...Offse
 }
 
 // CommitTransaction refuses further records, flushes, and commits. It fails if any
-// record that was accepted has failed, and says which.
+// record that was accepted has failed, and says which. Like an abort, it then waits
+// for the records' callbacks, for as long as ctx lasts.
 //
 // If ctx ends before the commit is sent, the transaction can be committed again or
 // aborted. If it ends later, the error has OutcomeUnknown: the commit goes on, and
@@ -47,6 +50,9 @@ func (p *Producer) AbortTransaction(ctx context.Context) error { return p.sender
 // So no transaction is left open, and a [*TransactionError] never asks for an abort:
 // [txn.Retry] means that Transact may be called again. The exception has
 // OutcomeUnknown, and is for [Producer.CommitTransaction] to resolve.
+//
+// Every call that work makes must have returned when it does. Otherwise the
+// transaction stays open, and the error matches [ErrTransactionState].
 func (p *Producer) Transact(ctx context.Context, work func(context.Context) error) (err error) {
 	if err := p.BeginTransaction(ctx); err != nil {
 		return err
@@ -67,15 +73,30 @@ func (p *Producer) Transact(ctx context.Context, work func(context.Context) erro
 }
 
 // afterAbort returns the error of a Transact that has aborted for err. An abort that
-// stopped waiting goes on by itself, so only a final failure of it counts.
+// stopped waiting goes on by itself, so it counts only if it was refused or is final.
 func afterAbort(err, abortErr error) error {
+	if errors.Is(abortErr, ErrTransactionState) {
+		return errors.Join(err, fmt.Errorf("the transaction was not aborted: %w", abortErr))
+	}
 	if final, ok := errors.AsType[*TransactionError](abortErr); ok && final.Recovery == txn.Close && !errors.Is(err, final) {
 		return errors.Join(final, err)
 	}
-	if failure, ok := errors.AsType[*TransactionError](err); ok && failure.Recovery == txn.Abort {
-		retry := *failure
-		retry.Recovery = txn.Retry
-		return &retry
+	failure, ok := errors.AsType[*TransactionError](err)
+	if !ok || failure.Recovery != txn.Abort {
+		return err
 	}
-	return err
+	retry := *failure
+	retry.Recovery = txn.Retry
+	return &abortedError{text: strings.ReplaceAll(err.Error(), failure.Error(), retry.Error()), retry: &retry, cause: err}
 }
+
+// An abortedError puts new advice before an error that asked for an abort, and
+// keeps whatever the caller had wrapped that in.
+type abortedError struct {
+	text  string
+	retry *TransactionError
+	cause error
+}
+
+func (e *abortedError) Error() string   { return e.text }
+func (e *abortedError) Unwrap() []error { return []error{e.retry, e.cause} }
