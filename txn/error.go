@@ -47,7 +47,8 @@ type Error struct {
 	OutcomeUnknown bool
 
 	// Failed is the result of the first record that failed, if that is the reason.
-	// Otherwise its Err is nil.
+	// Otherwise its Err is nil. For a record of ProduceSync, its Tag is the record's
+	// index in that call.
 	Failed accumulator.Result
 	// Diagnosis says what happened.
 	Diagnosis string
