@@ -15,9 +15,10 @@ import (
 // A Producer sends records to one Kafka cluster. It is safe for concurrent use,
 // and one is enough for a program.
 type Producer struct {
-	acc      *accumulator.Accumulator
-	sender   *sender.Sender
-	maxBlock time.Duration
+	acc           *accumulator.Accumulator
+	sender        *sender.Sender
+	maxBlock      time.Duration
+	transactional bool
 
 	waiters, syncCalls sync.Pool
 	refused            atomic.Int64
@@ -31,7 +32,7 @@ func New(cfg Config) (*Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{maxBlock: cfg.MaxBlock}
+	p := &Producer{maxBlock: cfg.MaxBlock, transactional: cfg.TransactionalID != ""}
 	if p.acc, err = accumulator.New(batching, time.Now()); err != nil {
 		return nil, err
 	}

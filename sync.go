@@ -13,7 +13,8 @@ import (
 //
 // If ctx ends first, a record that was accepted gets the context's error and
 // MaybeWritten, and is still sent. A record that is too large or invalid fails
-// alone. After one that finds no room, the rest are not sent, to keep the order.
+// alone. After one that finds no room or no open transaction, the rest are not
+// sent, to keep the order.
 func (p *Producer) ProduceSync(ctx context.Context, rs ...Record) ([]Result, error) {
 	results := make([]Result, len(rs))
 	call := p.takeSyncCall(results)
@@ -40,7 +41,11 @@ func (p *Producer) appendSync(ctx context.Context, call *syncCall, rs []Record) 
 	opts := accumulator.AppendOptions{Done: call.done, Sync: true}
 	stop := ctx.Err()
 	for i, r := range rs {
-		r.Tag = uint64(i)
+		if p.transactional { // a failed commit quotes the record's own tag
+			opts.Done = call.doneAt(i)
+		} else {
+			r.Tag = uint64(i)
+		}
 		err := stop
 		if err == nil {
 			if err = p.sender.Append(&r, opts); err != nil {
@@ -56,11 +61,11 @@ func (p *Producer) appendSync(ctx context.Context, call *syncCall, rs []Record) 
 			cause, stop = CauseClosed, err
 		case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 			cause, stop = CauseCanceled, err
-		case errors.Is(err, ErrBufferFull):
+		case errors.Is(err, ErrBufferFull), errors.Is(err, ErrTransactionState), errors.As(err, new(*TransactionError)):
 			stop = err
 		}
 		refused := accumulator.Failure(&rs[i], cause, err, false)
-		refused.Tag = r.Tag
+		refused.Tag = uint64(i)
 		call.done(refused)
 	}
 }
@@ -99,6 +104,14 @@ func (c *syncCall) collect(result Result) {
 	c.results[result.Tag] = result
 	if c.open--; c.open == 0 {
 		c.finished <- struct{}{}
+	}
+}
+
+// doneAt returns done for a record that is not tagged with its index.
+func (c *syncCall) doneAt(index int) func(Result) {
+	return func(result Result) {
+		result.Tag = uint64(index)
+		c.collect(result)
 	}
 }
 

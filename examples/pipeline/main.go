@@ -124,8 +124,15 @@ func (p *pipeline) commit(ctx context.Context, records []*kgo.Record) error {
 	member.MemberID, member.Generation = p.consumer.GroupMetadata()
 	var offsets []weir.Offset // of which each partition's last counts
 	for _, r := range records {
+		out := weir.Record{Topic: p.to, Key: r.Key}
+		if r.Value != nil { // a tombstone stays one
+			out.Value = bytes.ToUpper(r.Value)
+		}
+		for _, h := range r.Headers {
+			out.Headers = append(out.Headers, weir.Header(h))
+		}
 		// No callback is needed: if a record fails, so does the commit.
-		if err := p.producer.Produce(ctx, weir.Record{Topic: p.to, Key: r.Key, Value: bytes.ToUpper(r.Value)}, nil); err != nil {
+		if err := p.producer.Produce(ctx, out, nil); err != nil {
 			return err
 		}
 		offsets = append(offsets, weir.Offset{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset + 1, LeaderEpoch: &r.LeaderEpoch})

@@ -399,3 +399,15 @@ func TestTransactionsNeedIdempotenceAndARecentBroker(t *testing.T) {
 		mentions(t, r.advice(r.producer(transactionalID).BeginTransaction(r.t.Context()), txn.Close, false), "Kafka 2.5")
 	}, speaking(map[kmsg.Key]int16{kmsg.InitProducerID: 2}))
 }
+
+func TestAFailedCommitQuotesTheTagOfASynchronousRecord(t *testing.T) {
+	play(t, layout{1, 2}, func(r *rig) {
+		p := r.begun()
+		r.Inject(fault.Error("INVALID_RECORD").In(topic, 1))
+		good, bad := to(0, "good"), to(1, "bad")
+		good.Tag, bad.Tag = 40, 41
+		results, _ := p.ProduceSync(r.t.Context(), good, bad)
+		r.fails(results[1].Err, weir.CauseRejected, false)
+		equal(r, "tag", r.advice(p.CommitTransaction(r.t.Context()), txn.Abort, false).Failed.Tag, 41)
+	})
+}
