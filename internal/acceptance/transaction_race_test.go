@@ -25,7 +25,7 @@ func TestTransactKeepsWhatItsFunctionAddsToAnError(t *testing.T) {
 			time.Sleep(time.Minute)
 			return fmt.Errorf("%w: %w", mine, p.Produce(ctx, to(0, "b"), nil))
 		})
-		r.advises(err, txn.Retry, false)
+		r.advises(err, txn.Retry)
 		r.is(err, mine)
 		mentions(t, err, "order 7", "transaction.timeout.ms", "Try again")
 		equal(r, "it asks for an abort", strings.Contains(err.Error(), "Abort the"), false)

@@ -58,10 +58,10 @@ func (r *rig) shows(want ...string) {
 	}
 }
 
-// advises expects a TransactionError with this advice.
-func (r *rig) advises(err error, recovery txn.Recovery, unknown bool) {
+// advises expects a TransactionError with this advice, and an outcome that is known.
+func (r *rig) advises(err error, recovery txn.Recovery) {
 	r.t.Helper()
-	_ = r.advice(err, recovery, unknown)
+	_ = r.advice(err, recovery, false)
 }
 
 // advice is advises, for a test that goes on to look at the error.
@@ -161,7 +161,7 @@ func TestAnExpiryDoomsTheTransactionAndTheProducerGoesOn(t *testing.T) {
 		record, _ := failure.Failed.Record()
 		equal(r, "the record", string(record.Value), "lost")
 		mentions(t, failure, "Tag is 7", "Expiring 1 record(s)", "Abort the transaction")
-		r.advises(p.Produce(ctx, to(0, "late"), nil), txn.Abort, false)
+		r.advises(p.Produce(ctx, to(0, "late"), nil), txn.Abort)
 		r.is(p.BeginTransaction(ctx), weir.ErrTransactionState)
 		r.ok(p.AbortTransaction(ctx))
 		equal(r, "time, with no wait for the silent broker", r.now(), 2*time.Second)
@@ -243,10 +243,10 @@ func TestACommitThatWasNotSentCanBeAborted(t *testing.T) {
 		p := r.begun()
 		r.Inject(fault.Slow(2 * time.Second))
 		r.send(p, to(0, "a"))
-		r.advises(p.CommitTransaction(r.timeout(time.Second)), txn.Retry, false)
-		r.advises(p.CommitTransaction(r.timeout(0)), txn.Retry, false)
+		r.advises(p.CommitTransaction(r.timeout(time.Second)), txn.Retry)
+		r.advises(p.CommitTransaction(r.timeout(0)), txn.Retry)
 		time.Sleep(5 * time.Second)
-		r.advises(p.CommitTransaction(r.timeout(0)), txn.Retry, false)
+		r.advises(p.CommitTransaction(r.timeout(0)), txn.Retry)
 		r.ok(p.AbortTransaction(r.t.Context()))
 		r.shows()
 	})

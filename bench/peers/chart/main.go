@@ -80,7 +80,7 @@ func draw(out io.Writer, r *report.Report, cpu bool) error {
 		p.Title.Text = "CPU per record: weir against the leanest other producer"
 	}
 	p.Title.Padding = 8
-	p.X.Label.Text = fmt.Sprintf("times better (median and range of %d rounds; the dashed line is the peer)", r.Rounds)
+	p.X.Label.Text = fmt.Sprintf("times better (median and range of %d rounds)", r.Rounds)
 
 	var names []string
 	var notes plotter.XYLabels
