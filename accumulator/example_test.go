@@ -86,7 +86,7 @@ func ExampleAccumulator_Assign() {
 	}
 
 	const now, broker = time.Second, 1
-	acc.Assign(now, "animals", func(key []byte, _ int) int32 { return int32(len(key) % 2) })
+	acc.Assign(now, "animals", func(key []byte, _ int) (int32, error) { return int32(len(key) % 2), nil })
 	for _, queue := range acc.Unrouted(nil) {
 		queue.Route(now, broker)
 	}

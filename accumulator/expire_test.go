@@ -52,7 +52,10 @@ func TestTheDeadlineHoldsInEveryStateUnderEveryPolicy(t *testing.T) {
 			"1 p0 no-leader", accumulator.Stages{Queued: 300 * ms, Metadata: 700 * ms},
 		},
 		{
-			"assigned late", func(r *rig) { r.add(unpinned, 10); r.Assign(950*ms, "t", func([]byte, int) int32 { return 0 }) },
+			"assigned late", func(r *rig) {
+				r.add(unpinned, 10)
+				r.Assign(950*ms, "t", func([]byte, int) (int32, error) { return 0, nil })
+			},
 			"1 p0 backlog", accumulator.Stages{Metadata: 900 * ms, Queued: 100 * ms},
 		},
 	} {

@@ -300,7 +300,7 @@ func TestAWaiterMovesToItsBrokersLineOnceAssigned(t *testing.T) {
 	r := newRig(t, smallBuffer)
 	r.fill(unpinned, 1000)
 	w := r.wait(0, 1000) // pinned, but behind the others
-	r.Assign(r.now, "t", func([]byte, int) int32 { return 0 })
+	r.Assign(r.now, "t", func([]byte, int) (int32, error) { return 0, nil })
 	wantEqual(t, "woken", w.woken, true)
 	r.must(w.again())
 }

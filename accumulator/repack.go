@@ -11,13 +11,9 @@ import (
 // partitions' queues, in order and with their deadlines. For each that is not
 // pinned it calls pick with the key and the encoded size. That runs under the
 // accumulator's lock, must not call back, and must not return a negative number.
-func (a *Accumulator) Assign(now time.Duration, topic string, pick func(key []byte, size int) int32) {
-	a.AssignOrFail(now, topic, func(key []byte, size int) (int32, error) { return pick(key, size), nil })
-}
-
-// AssignOrFail is [Accumulator.Assign] for a pick that can fail. The records for
-// which it does stay [Unassigned], and fail with [CauseRejected] and its first error.
-func (a *Accumulator) AssignOrFail(now time.Duration, topic string, pick func(key []byte, size int) (int32, error)) {
+// The records for which it fails stay [Unassigned], and fail with [CauseRejected]
+// and its first error.
+func (a *Accumulator) Assign(now time.Duration, topic string, pick func(key []byte, size int) (int32, error)) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	t := a.topics[topic]

@@ -21,9 +21,9 @@ func (r *rig) split(b *accumulator.Batch, cut func(index, size int) bool) []*acc
 // assign gives the records that are not pinned these partitions, in a cycle.
 func (r *rig) assign(partitions ...int32) {
 	picks := 0
-	r.Assign(r.now, r.topic, func([]byte, int) int32 {
+	r.Assign(r.now, r.topic, func([]byte, int) (int32, error) {
 		picks++
-		return partitions[(picks-1)%len(partitions)]
+		return partitions[(picks-1)%len(partitions)], nil
 	})
 }
 
@@ -155,9 +155,9 @@ func TestAssignShowsThePartitionerEachKeyAndSize(t *testing.T) {
 	}
 	r.add(3, 10)
 	var seen []string
-	pick := func(key []byte, size int) int32 {
+	pick := func(key []byte, size int) (int32, error) {
 		seen = append(seen, fmt.Sprintf("%q nil=%t %d", key, key == nil, size))
-		return 0
+		return 0, nil
 	}
 	r.Assign(r.now, "other", pick)
 	r.Assign(r.now, "t", pick)
@@ -169,7 +169,7 @@ func TestARecordThatCannotBeAssignedFailsAloneAndWithoutAPartition(t *testing.T)
 	r := newRig(t, func(c *accumulator.Config) { c.BatchSize = 100 })
 	r.add(unpinned, 10, 10, 10, 10, 10)
 	picks := 0
-	r.at(time.Second).AssignOrFail(r.now, "t", func([]byte, int) (int32, error) {
+	r.at(time.Second).Assign(r.now, "t", func([]byte, int) (int32, error) {
 		if picks++; picks%2 == 1 {
 			return 7, accumulator.ErrInvalidRecord
 		}

@@ -196,7 +196,7 @@ func TestObserveSeesEachStepOfABatchsLife(t *testing.T) {
 	var events []accumulator.Event
 	r := newRig(t, func(c *accumulator.Config) { c.Observe = func(e accumulator.Event) { events = append(events, e) } })
 	r.add(unpinned, 10, 10)
-	r.Assign(2*ms, "t", func([]byte, int) int32 { return 3 })
+	r.Assign(2*ms, "t", func([]byte, int) (int32, error) { return 3, nil })
 	b := r.at(5 * ms).wantDrain("p3 [1 2] linger")[0]
 	r.at(6*ms).retry(b, unanswered, 2*ms)
 	r.at(9 * ms).wantDrain("p3 [1 2] linger")

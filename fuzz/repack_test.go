@@ -61,7 +61,7 @@ func newReplay(t *testing.T, input []byte) *replay {
 	return r
 }
 
-func (r *replay) pick(key []byte, _ int) int32 { return int32(len(key) % len(r.log)) }
+func (r *replay) pick(key []byte) int32 { return int32(len(key) % len(r.log)) }
 
 func (r *replay) append() {
 	s := r.sample()
@@ -80,7 +80,7 @@ func (r *replay) append() {
 }
 
 func (r *replay) assign() {
-	r.acc.Assign(r.now, "t", r.pick)
+	r.acc.Assign(r.now, "t", func(key []byte, _ int) (int32, error) { return r.pick(key), nil })
 	for _, q := range r.acc.Unrouted(nil) {
 		q.Route(r.now, 0)
 	}
@@ -140,7 +140,7 @@ func (r *replay) done(result accumulator.Result) {
 
 	partition, pinned := want.record.Partition.Pinned()
 	if !pinned {
-		partition = r.pick(want.key, 0)
+		partition = r.pick(want.key)
 	}
 	if neverAssigned := !pinned && result.Err != nil && result.Partition == accumulator.Unassigned; !neverAssigned && result.Partition != partition {
 		r.t.Fatalf("record %d went to partition %d, want %d", result.Tag, result.Partition, partition)

@@ -66,7 +66,7 @@ func (d *Dispatcher) describePath(b *broker) {
 		return
 	}
 	path := accumulator.Path{
-		Down: b.failures > 0 && !b.usable(), MaxInFlight: d.cfg.MaxInFlight, ResponseTime: b.responseTime(),
+		Down: b.down(), MaxInFlight: d.cfg.MaxInFlight, ResponseTime: b.responseTime(),
 		RoundTrip: b.roundTrip, SlowResponse: slices.Max(b.unqueued[:]), ServiceTime: min(b.serviceTime(), b.roundTrip),
 	}
 	if b.conn != nil && len(b.conn.requests) > 0 {

@@ -183,7 +183,7 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 	if q := c.queue.Load(); q != nil && int(q.Partition()) < len(queues) && t.partitions[q.Partition()].leader != nil {
 		current, due, taken = q.Partition(), c.due, c.taken(q.Load(now))
 	}
-	r.acc.AssignOrFail(now, t.name, func(key []byte, size int) (int32, error) {
+	r.acc.Assign(now, t.name, func(key []byte, size int) (int32, error) {
 		if choice, err := rt.placeWaiting(t, key, len(queues)); err != nil || choice != partitioner.Any {
 			return choice, err
 		}
