@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/internal/harmless"
 )
 
 func inMillis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
@@ -61,12 +61,5 @@ func count(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + noun
 }
 
-// plain keeps the text of a file or a broker from steering a terminal or forging a line.
-func plain(s string) string {
-	return strings.Map(func(c rune) rune {
-		if strconv.IsGraphic(c) || unicode.Is(unicode.Join_Control, c) {
-			return c
-		}
-		return utf8.RuneError
-	}, strings.Join(strings.Fields(s), " "))
-}
+// plain makes the text of a file or a broker one harmless line, with single blanks.
+func plain(s string) string { return harmless.Line(strings.Join(strings.Fields(s), " ")) }

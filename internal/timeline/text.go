@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/weir/weir/internal/harmless"
 )
 
 const (
@@ -52,7 +54,7 @@ func writeFacts(w io.Writer, facts []fact) {
 func writeLines(w io.Writer, lines ...line) {
 	fmt.Fprintln(w)
 	for _, l := range lines {
-		fmt.Fprintf(w, "%*s  %s\n", labelWidth-2, l.time, plain(l.text))
+		fmt.Fprintf(w, "%*s  %s\n", labelWidth-2, l.time, harmless.Line(l.text))
 	}
 }
 

@@ -2,13 +2,13 @@ package timeline
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/internal/harmless"
 )
 
 func comma(n int) string   { return humanize.Comma(int64(n)) }
@@ -36,23 +36,10 @@ func brief(d time.Duration) time.Duration {
 	return d.Round(10 * time.Microsecond)
 }
 
-// plain keeps a scenario's text from steering a terminal or forging a line.
-func plain(s string) string {
-	return strings.Map(func(c rune) rune {
-		switch {
-		case unicode.IsSpace(c):
-			return ' '
-		case !strconv.IsGraphic(c) && !unicode.Is(unicode.Join_Control, c): // emoji and some scripts need joiners
-			return utf8.RuneError
-		}
-		return c
-	}, s)
-}
-
 // wrap breaks text between words, into lines of at most width characters.
 func wrap(text string, width int) (lines []string) {
 	line := ""
-	for word := range strings.FieldsSeq(plain(text)) {
+	for word := range strings.FieldsSeq(harmless.Line(text)) {
 		switch {
 		case line == "":
 			line = word

@@ -1,0 +1,22 @@
+// Package harmless keeps the text of a file or a broker from steering a terminal or forging a line.
+package harmless
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line returns s with a blank for each space of any kind, and U+FFFD for what cannot be shown.
+func Line(s string) string {
+	return strings.Map(func(c rune) rune {
+		switch {
+		case unicode.IsSpace(c):
+			return ' '
+		case !strconv.IsGraphic(c) && !unicode.Is(unicode.Join_Control, c): // emoji and some scripts need joiners
+			return utf8.RuneError
+		}
+		return c
+	}, s)
+}
