@@ -51,9 +51,7 @@ func newEventLog(logger *slog.Logger) *eventLog {
 }
 
 func (l *eventLog) addExpiry(e *accumulator.DeliveryError) {
-	select {
-	case l.expiries <- e:
-	default:
+	if !offer(l.expiries, e) {
 		l.expired.skip(e.Records)
 	}
 }
@@ -61,26 +59,27 @@ func (l *eventLog) addExpiry(e *accumulator.DeliveryError) {
 // addOutcome picks out the rejections. Close and Abort tell their callers what they gave up.
 func (l *eventLog) addOutcome(event accumulator.Event) {
 	if e, ok := errors.AsType[*accumulator.DeliveryError](event.Err); ok && e.Cause == accumulator.CauseRejected {
-		select {
-		case l.rejections <- e:
-		default:
+		if !offer(l.rejections, e) {
 			l.rejected.skip(e.Records)
 		}
 	}
 }
 
 func (l *eventLog) addWarning(w monitor.Warning) {
-	select {
-	case l.warnings <- w:
-	default:
+	if !offer(l.warnings, w) {
 		l.warned.skip(w.Records)
 	}
 }
 
-func (l *eventLog) addTrouble(t *dispatch.Trouble) {
+func (l *eventLog) addTrouble(t *dispatch.Trouble) { offer(l.troubles, t) }
+
+// offer never waits, and reports whether the queue had room.
+func offer[E any](queue chan<- E, entry E) bool {
 	select {
-	case l.troubles <- t:
+	case queue <- entry:
+		return true
 	default:
+		return false
 	}
 }
 
