@@ -38,7 +38,8 @@ The exit status is 0 if a producer would take the settings, even with warnings, 
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return showConfig(cmd, &flags) },
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return showConfig(cmd, &flags) },
 	}
 	set := cmd.Flags()
 	set.SortFlags = false

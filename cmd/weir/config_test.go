@@ -101,6 +101,7 @@ func TestFlagsWinOverAFile(t *testing.T) {
 
 func TestOnlyARealClusterNeedsAllOfAFile(t *testing.T) {
 	const expiry = "Expiring 1 record(s) for orders-0:7000 ms has passed since batch creation"
+	_, address := startBroker(t)
 	for _, content := range []string{
 		"bootstrap.servers=${BROKERS}\nsasl.mechanism=GSSAPI\nssl.crl.location=s3cr\npartitioner.class=com.example.ByTenant\ndelivery.timeout.ms=7000",
 		"spring.kafka.jaas.enabled=true\nspring.kafka.ssl.bundle=a\nspring.kafka.properties.sasl.password=${NOT_SET}\n" +
@@ -113,7 +114,7 @@ func TestOnlyARealClusterNeedsAllOfAFile(t *testing.T) {
 		simulated.shows(t, exitOK, "", "security settings; they are set aside")
 		runWeir("a\n", "produce", "--embedded", "-t", "t", "-F", file).shows(t, exitOK, "verified   1 record", "set aside")
 		for _, command := range []string{"config", "doctor", "produce -t t", "bench -t t"} {
-			if o := runWeir("", append(strings.Fields(command), "-b", "127.0.0.1:1", "-F", file)...); o.status == exitOK || !strings.Contains(o.stdout+o.stderr, "line 1") {
+			if o := runWeir("", append(strings.Fields(command), "-b", address, "-F", file)...); o.status == exitOK || !strings.Contains(o.stdout+o.stderr, "line 1") {
 				t.Errorf("%s: %+v", command, o)
 			}
 		}

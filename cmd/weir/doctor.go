@@ -32,8 +32,9 @@ replicas and size limit. Each finding says what to change. No topic is created.
 The exit status is 0 if no fault was found, 1 if one was, and 2 for wrong usage.`,
 		Example: `  weir doctor -b localhost:9092 -t orders
   weir doctor -F client.properties -t orders --json`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return examine(cmd, &flags) },
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return examine(cmd, &flags) },
 	}
 	set := cmd.Flags()
 	set.SortFlags = false

@@ -1,4 +1,5 @@
-// Weir sends lines to Kafka. Run "weir help" for its commands.
+// Weir sends lines to Kafka, checks clusters and settings, explains producers' errors,
+// and simulates outages and batching strategies. Run "weir help" for its commands.
 package main
 
 import (
@@ -9,17 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 )
-
-func subcommands() []*cobra.Command {
-	return []*cobra.Command{
-		newProduceCommand(),
-		newBenchCommand(),
-		newSimCommand(),
-		newExplainCommand(),
-		newDoctorCommand(),
-		newConfigCommand(),
-	}
-}
 
 const (
 	exitOK     = 0
@@ -38,18 +28,27 @@ func main() {
 	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func newRootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "weir",
 		Short:         "A Kafka producer that accounts for every record",
+		Version:       describeBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.AddCommand(subcommands()...)
+	root.Flags().Bool("version", false, "print the version") // cobra's own would also take -v
+	root.SetVersionTemplate("weir {{.Version}}\n")
+	root.AddCommand(newProduceCommand(), newBenchCommand(), newSimCommand(), newExplainCommand(), newDoctorCommand(), newConfigCommand())
+	addCompletion(root)
+	return root
+}
+
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand(stdin, stdout, stderr)
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	started := false
 	beforeEachRun(root, func() { started = true })
 

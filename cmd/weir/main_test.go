@@ -71,3 +71,10 @@ func TestUnknownCommand(t *testing.T) {
 		t.Errorf("%+v", o)
 	}
 }
+
+func TestVersion(t *testing.T) {
+	runWeir("", "--version").shows(t, exitOK, "weir (devel) go1.", "")
+	version = "v1.2.3"
+	defer func() { version = "" }()
+	runWeir("", "--version").shows(t, exitOK, "weir v1.2.3 go1.", "")
+}

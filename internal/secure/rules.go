@@ -40,7 +40,8 @@ const (
 
 // A rule says what to do with one property.
 type rule struct {
-	check       func(value string) (normal string, err error) // nil takes anything
+	choices     []string                                      // all values that it takes, if they are few
+	check       func(value string) (normal string, err error) // for any other kind; nil takes anything
 	show        func(value string) string                     // nil unless the value holds a secret
 	needsLoader bool
 }
@@ -50,13 +51,13 @@ var protocols = []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
 const oauthPackage = "org.apache.kafka.common.security.oauthbearer."
 
 var rules = map[string]rule{
-	securityProtocol: {check: oneOf(protocols...)},
+	securityProtocol: {choices: protocols},
 
 	caLocation:            {check: checkPath},
 	caPEM:                 {check: checkCertificates, show: showCertificates},
 	trustStore:            {check: checkPath, needsLoader: true},
 	trustStorePassword:    {show: hide},
-	"ssl.truststore.type": {check: oneOf("JKS", "PKCS12", "PEM")}, // a store's own bytes decide
+	"ssl.truststore.type": {choices: []string{"JKS", "PKCS12", "PEM"}}, // a store's own bytes decide
 	chainLocation:         {check: checkPath},
 	chainPEM:              {check: checkCertificates, show: showCertificates},
 	keyLocation:           {check: checkPath},
@@ -64,14 +65,14 @@ var rules = map[string]rule{
 	keyPassword:           {show: hide, needsLoader: true},
 	keyStore:              {check: checkPath, needsLoader: true},
 	keyStorePassword:      {show: hide},
-	"ssl.keystore.type":   {check: oneOf("JKS", "PKCS12", "PEM")},
-	hostCheck:             {check: oneOf("https", "none")},
-	verification:          {check: oneOf("true", "false")},
-	newestVersion:         {check: oneOf("TLSv1.3", "TLSv1.2", "TLS", "SSL")},
+	"ssl.keystore.type":   {choices: []string{"JKS", "PKCS12", "PEM"}},
+	hostCheck:             {choices: []string{"https", "none"}},
+	verification:          {choices: []string{"true", "false"}},
+	newestVersion:         {choices: []string{"TLSv1.3", "TLSv1.2", "TLS", "SSL"}},
 	enabledVersions:       {check: checkVersions},
 	cipherSuites:          {check: checkSuites},
 
-	mechanismName: {check: oneOf(plainName, scram256Name, scram512Name, oauthName, awsName)},
+	mechanismName: {choices: []string{plainName, scram256Name, scram512Name, oauthName, awsName}},
 	jaasConfig:    {check: checkJAAS, show: showJAAS},
 	username:      {},
 	password:      {show: hide},
@@ -81,9 +82,9 @@ var rules = map[string]rule{
 	clientSecret:    {show: hide},
 	oauthScope:      {},
 	oauthExtensions: {check: checkExtensions, show: hide},
-	urlEncode:       {check: oneOf("true", "false")},
+	urlEncode:       {choices: []string{"true", "false"}},
 	endpointCA:      {check: checkPath},
-	unsecuredToken:  {check: oneOf("true", "false")},
+	unsecuredToken:  {choices: []string{"true", "false"}},
 	unsecuredClaims: {show: hide},
 
 	awsKeyID:   {},
@@ -91,11 +92,11 @@ var rules = map[string]rule{
 	awsSession: {show: hide},
 
 	// These choose an implementation. Only the choices that weir behaves like are taken.
-	"ssl.keymanager.algorithm":    {check: oneOf("SunX509", "PKIX")},
-	"ssl.trustmanager.algorithm":  {check: oneOf("PKIX", "SunX509")},
-	"ssl.ca.certificate.stores":   {check: oneOf("Root")},
-	"sasl.oauthbearer.method":     {check: oneOf("default", "oidc")},
-	"sasl.oauthbearer.grant.type": {check: oneOf("client_credentials")},
+	"ssl.keymanager.algorithm":    {choices: []string{"SunX509", "PKIX"}},
+	"ssl.trustmanager.algorithm":  {choices: []string{"PKIX", "SunX509"}},
+	"ssl.ca.certificate.stores":   {choices: []string{"Root"}},
+	"sasl.oauthbearer.method":     {choices: []string{"default", "oidc"}},
+	"sasl.oauthbearer.grant.type": {choices: []string{"client_credentials"}},
 	"sasl.login.callback.handler.class": {check: javaClass(
 		oauthPackage+"OAuthBearerLoginCallbackHandler", oauthPackage+"secured.OAuthBearerLoginCallbackHandler")},
 	"sasl.client.callback.handler.class": {check: javaClass("software.amazon.msk.auth.iam.IAMClientCallbackHandler")},
@@ -113,14 +114,21 @@ func Unsupported(name string) bool {
 
 func hide(string) string { return Hidden }
 
-// oneOf takes the choices in any case.
-func oneOf(choices ...string) func(string) (string, error) {
-	return func(value string) (string, error) {
-		if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) }); i >= 0 {
-			return choices[i], nil
-		}
-		return "", fmt.Errorf("weir supports only %s", either(choices))
+// Choices returns all values that a setting takes, or nil if they are not few.
+func Choices(name string) []string { return slices.Clone(rules[name].choices) }
+
+// normal checks a value, and returns it as it is kept. Choices may be in any case.
+func (r rule) normal(value string) (string, error) {
+	switch {
+	case r.check != nil:
+		return r.check(value)
+	case r.choices == nil:
+		return value, nil
 	}
+	if i := slices.IndexFunc(r.choices, func(choice string) bool { return strings.EqualFold(choice, value) }); i >= 0 {
+		return r.choices[i], nil
+	}
+	return "", fmt.Errorf("weir supports only %s", either(r.choices))
 }
 
 func either(choices []string) string {

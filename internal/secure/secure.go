@@ -51,8 +51,8 @@ func (s *Settings) Set(name, value string) (err error) {
 	if value != "" && rule.needsLoader && Loader == nil {
 		return errNeedsLoader
 	}
-	if value != "" && rule.check != nil {
-		if value, err = rule.check(value); err != nil {
+	if value != "" {
+		if value, err = rule.normal(value); err != nil {
 			return err
 		}
 	}
