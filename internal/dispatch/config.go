@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
-	"strconv"
-	"strings"
 	"time"
 
 	partitioner "github.com/weir/weir/partition"
@@ -129,36 +126,4 @@ func (c Config) effective() Config {
 
 func (c *Config) requestTimeoutMillis() int32 {
 	return int32(min(c.RequestTimeout.Milliseconds(), math.MaxInt32))
-}
-
-// address turns HOST or HOST:PORT into the latter.
-func address(broker string) (string, error) {
-	const defaultPort = "9092"
-	if strings.Contains(broker, "@") {
-		// Not quoted: what stands before the @ may be a password.
-		return "", errors.New("bootstrap.servers has an address with an @ in it: give HOST:PORT alone")
-	}
-	host, port, err := net.SplitHostPort(broker)
-	if err != nil {
-		host, port, err = net.SplitHostPort(broker + ":" + defaultPort)
-	}
-	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || !plausibleHost(host) {
-		return "", fmt.Errorf("bootstrap.servers has %q: give one HOST:PORT per address, with a port from 1 to 65535", broker)
-	}
-	return net.JoinHostPort(host, port), nil
-}
-
-func plausibleHost(host string) bool {
-	return host != "" && !strings.ContainsFunc(host, func(c rune) bool {
-		return c == ' ' || c == ',' || c == '/' || !strconv.IsPrint(c)
-	})
-}
-
-// advertised returns the address of a broker as the cluster names it. A host
-// that is no name is quoted: it cannot be dialled, and it ends up in messages.
-func advertised(host string, port int32) string {
-	if !plausibleHost(host) {
-		host = strconv.Quote(host)
-	}
-	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/internal/agenda"
 	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/wire"
 )
@@ -40,30 +39,6 @@ const (
 	ready
 )
 
-// A broker is one end of at most one connection, and what its history shows.
-type broker struct {
-	id          int32
-	destination int32 // in the accumulator
-	address     string
-	listed      bool // in the latest metadata
-	leads       int  // partitions
-	conn        *Conn
-	timer       agenda.Entry[broker]
-	lanes
-
-	failures  int // connections that failed since the last answer
-	retryAt   time.Duration
-	lastFault fault
-	reached   bool // whether this address ever completed a handshake
-
-	owesSince time.Duration // when it was last heard from or first asked, or Never if it owes no answer
-	pathMeter
-	throttledUntil time.Duration // under a quota (KIP-219)
-	stall          span          // the last unusual wait for an answer, unless it proved usual
-	history        history
-	traffic        monitor.Traffic // of all its lanes, but for what Stats adds
-}
-
 // A fault is how a connection failed.
 type fault struct {
 	address    string
@@ -91,10 +66,6 @@ func (d *Dispatcher) hangUp(b *broker, reason error) {
 		d.brokerTimers.Cancel(&b.timer)
 	}
 }
-
-func (b *broker) usable() bool { return b.conn != nil && b.conn.state == ready && !b.conn.closing }
-
-func (b *broker) down() bool { return b.failures > 0 && !b.usable() }
 
 // Dialed reports that something accepted the connection.
 func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {

@@ -23,45 +23,6 @@ import (
 // Never is the wake time of a dispatcher that awaits only events.
 const Never = agenda.Never
 
-// An ActionKind is a thing for the driver to do.
-type ActionKind uint8
-
-// The actions.
-const (
-	// Dial opens Conn. Report Dialed, then Connected; and always, in the end, Closed.
-	Dial ActionKind = iota
-	// Send writes Request on Conn, after those before it. Report Answered, or
-	// Written if it expects no response.
-	Send
-	// HangUp closes Conn. Report Closed.
-	HangUp
-	// ReportExpiry tells of Expiry, for the log.
-	ReportExpiry
-	// ReportTrouble tells of Trouble, for the log.
-	ReportTrouble
-)
-
-// An Action is one thing for the driver to do. Actions must be done in order.
-type Action struct {
-	Kind    ActionKind
-	Conn    *Conn
-	Request *Request
-	Expiry  *accumulator.DeliveryError
-	Trouble *Trouble
-}
-
-// A Trouble is an error that holds records up, but fails none yet. One that
-// repeats is reported ever more rarely, or only once.
-type Trouble struct {
-	What           string
-	Address, Topic string // the topic may be empty
-	Err            error
-}
-
-func (d *Dispatcher) report(t Trouble) {
-	d.actions = append(d.actions, Action{Kind: ReportTrouble, Trouble: &t})
-}
-
 // A Dispatcher moves the batches of one accumulator to one cluster.
 type Dispatcher struct {
 	router
@@ -104,8 +65,6 @@ type Dispatcher struct {
 	answers      []*partitionAnswer
 	idleRequests sync.Pool
 }
-
-type span struct{ from, to time.Duration }
 
 // New returns a dispatcher for acc. One seed gives one course of events.
 func New(acc *accumulator.Accumulator, cfg Config, seed uint64) (*Dispatcher, error) {
@@ -167,44 +126,6 @@ func (d *Dispatcher) step() {
 	for t := d.topicTimers.Pop(d.now); t != nil; t = d.topicTimers.Pop(d.now) {
 		d.forgetIfIdle(t)
 	}
-}
-
-// pauseThreshold is lateness that ordinary scheduling does not explain.
-const pauseThreshold = 100 * time.Millisecond
-
-func (d *Dispatcher) advance(now time.Duration) {
-	d.now = max(d.now, now)
-	if d.now-pauseThreshold >= d.promised {
-		d.notePause()
-		d.promised = Never
-	}
-}
-
-func (d *Dispatcher) expire() {
-	d.acc.Expire(d.now, d.explain)
-	for _, p := range d.touched {
-		d.tidy(p)
-	}
-	clear(d.touched)
-	d.touched = d.touched[:0]
-}
-
-// expired runs under the accumulator's lock, so it leaves the tidying to expire.
-func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
-	t := d.topic(e.Batch.Topic())
-	p := t.partition(e.Batch.Partition())
-	d.diagnose(e, t, p)
-	d.forgetSoonIfUnknown(t)
-	d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: e.Err})
-	if p == nil || !d.cfg.Idempotence {
-		return false
-	}
-	i := p.find(e.Batch)
-	if i >= 0 {
-		p.sent[i].expired = true
-		d.touched = append(d.touched, p)
-	}
-	return i >= 0
 }
 
 // Stop fails every record that has no outcome, returns how many, and hangs up.

@@ -39,6 +39,8 @@ const (
 	backlog // no obstacle but the batches ahead
 )
 
+type span struct{ from, to time.Duration }
+
 // A spell is time lost to one obstacle, with the latest evidence of it.
 type spell struct {
 	obstacle

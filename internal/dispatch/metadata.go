@@ -1,14 +1,10 @@
 package dispatch
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir/weir/accumulator"
 )
 
 // refresh marks a topic's metadata as needed.
@@ -108,8 +104,6 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 	return nil
 }
 
-const maxHostLength = 255
-
 // checkMetadata rejects what would otherwise size or index something.
 func checkMetadata(resp *kmsg.MetadataResponse) error {
 	for i := range resp.Brokers {
@@ -129,163 +123,4 @@ func checkMetadata(resp *kmsg.MetadataResponse) error {
 		}
 	}
 	return nil
-}
-
-func (d *Dispatcher) unlistBrokers() {
-	for _, b := range d.brokerList {
-		b.listed = false
-	}
-}
-
-// forgetBrokers drops those that have left the cluster.
-func (d *Dispatcher) forgetBrokers() {
-	for _, b := range d.brokerList {
-		if !b.listed {
-			d.narrow(b)
-		}
-	}
-	d.brokerList = slices.DeleteFunc(d.brokerList, func(b *broker) bool {
-		gone := !b.listed && !b.isExtraLane() && b.leads == 0 && b.conn == nil
-		if gone {
-			delete(d.brokers, b.destination)
-			d.brokerTimers.Cancel(&b.timer)
-			d.acc.ForgetDestination(b.destination)
-		}
-		return gone
-	})
-}
-
-// locate notes a broker's address.
-func (d *Dispatcher) locate(id int32, address string) {
-	b := d.brokers[id]
-	if b == nil {
-		b = &broker{id: id, destination: id, owesSince: Never}
-		d.enlist(b)
-	}
-	b.listed = true
-	if b.address != address {
-		b.address, b.reached, b.failures, b.retryAt, b.lastFault = address, false, 0, 0, fault{}
-		d.narrow(b)
-		d.hangUp(b, nil)
-	}
-}
-
-func (d *Dispatcher) enlist(b *broker) {
-	d.brokers[b.destination] = b
-	d.brokerList = append(d.brokerList, b)
-	d.describePath(b) // so that the others leave it a share of the memory
-}
-
-// broker returns nil for an ID that the cluster has not listed.
-func (d *Dispatcher) broker(id int32) *broker {
-	if id < 0 {
-		return nil // it is not the destination of a lane
-	}
-	return d.brokers[id]
-}
-
-// learnTopic reports whether the partitions or their leaders changed.
-func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (changed bool) {
-	d.remember(&t.history, d.topicSpell(t))
-	earlier := t.err
-	t.answered, t.answeredAt, t.err = true, d.now, nil
-	if news.ErrorCode != 0 || len(news.Partitions) == 0 {
-		t.err = kerr.LeaderNotAvailable
-		if news.ErrorCode != 0 {
-			t.err = brokerError(news.ErrorCode, nil)
-		}
-		if !errors.Is(t.err, earlier) {
-			d.report(Trouble{What: "A topic has no metadata", Address: d.control.address, Topic: t.name, Err: t.err})
-		}
-		if errors.Is(t.err, kerr.UnknownTopicOrPartition) {
-			// It is gone, or this broker lags. Either way its records wait.
-			for _, p := range t.partitions {
-				changed = d.lead(p, nil) || changed
-			}
-		}
-		return changed
-	}
-	t.unknownSince = Never
-
-	// Without IDs a new topic of the old name cannot be told from a stale view,
-	// so every answer is believed. With them, a stale view takes nothing back.
-	count, sameTopic := len(news.Partitions), news.TopicID == t.id && t.id != noTopicID
-	if sameTopic {
-		count = max(count, t.count)
-	} else {
-		d.reset(t, news.TopicID, count)
-	}
-	d.grow(t, count)
-	for i := range news.Partitions {
-		about := &news.Partitions[i]
-		p := t.partitions[about.Partition]
-		if p.believes(about.LeaderEpoch) {
-			changed = d.lead(p, d.broker(about.Leader)) || changed
-		}
-	}
-	if count != t.count {
-		t.count, changed = count, true
-		d.publish(d.now, t, d.random.Uint64())
-	}
-	return changed
-}
-
-// reset forgets what was true only of an earlier topic of this name.
-func (d *Dispatcher) reset(t *topic, id [16]byte, count int) {
-	for index, p := range t.partitions {
-		p.leaderEpoch = -1
-		if index >= count {
-			d.lead(p, nil)
-		}
-		if id != t.id {
-			p.broken, p.confirmed = true, false
-			d.tidy(p)
-		}
-	}
-	t.id = id
-}
-
-// tendStranded fails the records that metadata has just left without hope, and
-// keeps asking for the others.
-func (d *Dispatcher) tendStranded(t *topic) {
-	stranded := d.stranded(t)
-	if len(stranded) == 0 {
-		t.unknownSince, t.warned = Never, false
-		return
-	}
-	if t.err == nil && !t.warned {
-		t.warned = true
-		d.report(Trouble{What: "A partition has no leader", Address: d.control.address, Topic: t.name, Err: t.whyStranded(stranded[0].Partition())})
-	}
-	failure := accumulator.DeliveryError{Err: t.err, Address: d.control.address}
-	switch {
-	case errors.Is(t.err, kerr.TopicAuthorizationFailed), errors.Is(t.err, kerr.InvalidTopicException):
-		failure.Cause, failure.Diagnosis = accumulator.CauseRejected, adviceFor(t.err)
-	case errors.Is(t.err, kerr.UnknownTopicOrPartition) && d.waitedLongEnough(t):
-		failure.Cause, failure.Diagnosis = accumulator.CauseUnknownTopic, d.topicGivenUp(t)
-	default:
-		d.refresh(t)
-		return
-	}
-	for _, q := range stranded {
-		for _, expiry := range d.acc.FailUnsent(d.now, q, failure) {
-			d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: expiry})
-		}
-	}
-	d.forgetSoonIfUnknown(t)
-	d.refresh(t) // a batch that was sent before may be left
-}
-
-func (d *Dispatcher) waitedLongEnough(t *topic) bool {
-	if d.cfg.UnknownTopicWait == 0 {
-		return false
-	}
-	t.unknownSince = min(t.unknownSince, d.now)
-	limit := t.unknownSince + d.cfg.UnknownTopicWait
-	if d.now < limit {
-		d.control.askAt = min(d.control.askAt, limit)
-		return false
-	}
-	t.unknownSince = Never
-	return true
 }

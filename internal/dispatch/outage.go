@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -55,10 +54,6 @@ func (d *Dispatcher) openWait(b *broker) spell {
 		}
 	}
 	return s
-}
-
-func (b *broker) lastResponseTime() time.Duration {
-	return b.responseTimes[max(b.answers-1, 0)%len(b.responseTimes)]
 }
 
 // noteWait is for when b's connection has been accepted, or has failed.
@@ -164,11 +159,6 @@ func (d *Dispatcher) refusal(b *broker, p *partition, err error) spell {
 	return s
 }
 
-func codeOf(err error) *kerr.Error {
-	code, _ := errors.AsType[*kerr.Error](err)
-	return code
-}
-
 // leaderSpells lists what p has lost under its present leader, or for want of one,
 // and does not have in its own history yet.
 func (d *Dispatcher) leaderSpells(p *partition) history {
@@ -226,22 +216,4 @@ func (d *Dispatcher) identitySpell() spell {
 func (d *Dispatcher) noteIdentity() {
 	d.remember(&d.control.history, d.identitySpell())
 	d.control.identifiedAt = d.now
-}
-
-// notePause is for when the driver has come far later than it promised.
-func (d *Dispatcher) notePause() {
-	d.remember(&d.pauses, spell{obstacle: obstacle{kind: frozen}, span: span{d.promised, d.now}})
-	d.probeAt = d.now + pauseThreshold/10 // a starved process soon stops again
-}
-
-// nextProbe is a time to wake for no other reason than that only a late timer shows a pause.
-func (d *Dispatcher) nextProbe() time.Duration {
-	if d.probeAt <= d.now {
-		wait := max(d.grain(), pauseThreshold)
-		if n := len(d.pauses); n > 0 {
-			wait = min(wait, d.now-d.pauses[n-1].to)
-		}
-		d.probeAt = d.now + wait
-	}
-	return d.probeAt
 }

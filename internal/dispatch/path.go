@@ -60,6 +60,10 @@ func (m *pathMeter) responseTime() time.Duration {
 	return times[len(times)/2]
 }
 
+func (m *pathMeter) lastResponseTime() time.Duration {
+	return m.responseTimes[max(m.answers-1, 0)%len(m.responseTimes)]
+}
+
 // describePath tells the accumulator how b is doing.
 func (d *Dispatcher) describePath(b *broker) {
 	if b == &d.control.broker {

@@ -44,3 +44,21 @@ func (d *Dispatcher) divide(p *partition, batch *accumulator.Batch, a *answer) {
 		d.acc.Retry(d.now, piece, accumulator.Attempt{Unwritten: true}, 0)
 	}
 }
+
+// rewind is for a batch of a transaction that is about to be divided, with none in
+// flight. Its pieces take over its sequences, and those behind it are numbered afresh.
+func (p *partition) rewind() {
+	p.next = p.sent[0].sequence
+	clear(p.sent)
+	p.sent = p.sent[:0]
+}
+
+// mayRewind reports whether no attempt under the present numbering can still arrive.
+func (p *partition) mayRewind() bool {
+	for i := range p.sent {
+		if t := &p.sent[i]; t.doubt || t.expired {
+			return false
+		}
+	}
+	return true
+}

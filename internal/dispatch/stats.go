@@ -8,6 +8,13 @@ import (
 	"github.com/weir/weir/monitor"
 )
 
+// SetHooks has hooks told of all that follows. They run under the driver's lock or
+// the accumulator's, so they must be quick and must not call back.
+func (d *Dispatcher) SetHooks(hooks monitor.Hooks) {
+	d.hooks = hooks
+	d.acc.OnOutcome(hooks.Batch)
+}
+
 // count applies a change to the traffic of b, and to that of all brokers.
 func (d *Dispatcher) count(b *broker, change func(*monitor.Traffic)) {
 	change(&d.traffic)

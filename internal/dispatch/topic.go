@@ -1,13 +1,12 @@
 package dispatch
 
 import (
-	"cmp"
-	"fmt"
+	"errors"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/agenda"
@@ -76,6 +75,67 @@ func (d *Dispatcher) partitions() iter.Seq[*partition] {
 	}
 }
 
+// learnTopic reports whether the partitions or their leaders changed.
+func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (changed bool) {
+	d.remember(&t.history, d.topicSpell(t))
+	earlier := t.err
+	t.answered, t.answeredAt, t.err = true, d.now, nil
+	if news.ErrorCode != 0 || len(news.Partitions) == 0 {
+		t.err = kerr.LeaderNotAvailable
+		if news.ErrorCode != 0 {
+			t.err = brokerError(news.ErrorCode, nil)
+		}
+		if !errors.Is(t.err, earlier) {
+			d.report(Trouble{What: "A topic has no metadata", Address: d.control.address, Topic: t.name, Err: t.err})
+		}
+		if errors.Is(t.err, kerr.UnknownTopicOrPartition) {
+			// It is gone, or this broker lags. Either way its records wait.
+			for _, p := range t.partitions {
+				changed = d.lead(p, nil) || changed
+			}
+		}
+		return changed
+	}
+	t.unknownSince = Never
+
+	// Without IDs a new topic of the old name cannot be told from a stale view,
+	// so every answer is believed. With them, a stale view takes nothing back.
+	count, sameTopic := len(news.Partitions), news.TopicID == t.id && t.id != noTopicID
+	if sameTopic {
+		count = max(count, t.count)
+	} else {
+		d.reset(t, news.TopicID, count)
+	}
+	d.grow(t, count)
+	for i := range news.Partitions {
+		about := &news.Partitions[i]
+		p := t.partitions[about.Partition]
+		if p.believes(about.LeaderEpoch) {
+			changed = d.lead(p, d.broker(about.Leader)) || changed
+		}
+	}
+	if count != t.count {
+		t.count, changed = count, true
+		d.publish(d.now, t, d.random.Uint64())
+	}
+	return changed
+}
+
+// reset forgets what was true only of an earlier topic of this name.
+func (d *Dispatcher) reset(t *topic, id [16]byte, count int) {
+	for index, p := range t.partitions {
+		p.leaderEpoch = -1
+		if index >= count {
+			d.lead(p, nil)
+		}
+		if id != t.id {
+			p.broken, p.confirmed = true, false
+			d.tidy(p)
+		}
+	}
+	t.id = id
+}
+
 func (d *Dispatcher) grow(t *topic, count int) {
 	for index := len(t.partitions); index < count; index++ {
 		t.partitions = append(t.partitions, &partition{
@@ -83,53 +143,6 @@ func (d *Dispatcher) grow(t *topic, count int) {
 		})
 		d.noteNewPartition(t.partitions[index])
 	}
-}
-
-// routeStrays looks after the queues that have records and no destination, and
-// reports whether any may have become ready.
-func (d *Dispatcher) routeStrays() (routed bool) {
-	d.unrouted = d.acc.Unrouted(d.unrouted[:0])
-	for _, q := range d.unrouted {
-		t := d.topic(q.Topic())
-		if q.Partition() == accumulator.Unassigned && t.count > 0 {
-			// These were appended to the accumulator itself, not through the router.
-			d.reassign(d.now, t)
-			routed = true
-			continue
-		}
-		if t.partition(q.Partition()) == nil && !slices.Contains(t.strays, q) {
-			t.strays = append(t.strays, q)
-		}
-		d.control.newTopic = d.control.newTopic || !t.answered && !t.wanted.Linked()
-		d.refresh(t)
-		d.haveIdentity()
-	}
-	clear(d.unrouted)
-	return routed
-}
-
-// stranded returns the queues that hold records and still have no leader. That of
-// the records without a partition comes last: any pinned ones in it are younger
-// than those in their own queues.
-func (d *Dispatcher) stranded(t *topic) []*accumulator.Queue {
-	t.strays = slices.DeleteFunc(t.strays, func(q *accumulator.Queue) bool {
-		return t.partition(q.Partition()) != nil || q.Load(d.now).Held == 0
-	})
-	queues := slices.Clone(t.strays)
-	for _, p := range t.partitions {
-		if p.leader == nil && p.queue.Load(d.now).Held > 0 {
-			queues = append(queues, p.queue)
-		}
-	}
-	slices.SortFunc(queues, func(x, y *accumulator.Queue) int { return cmp.Compare(y.Partition(), x.Partition()) })
-	return queues
-}
-
-func (t *topic) whyStranded(index int32) error {
-	if int(index) >= t.count {
-		return fmt.Errorf("the topic has %d partition(s), and so no partition %d: %w", t.count, index, kerr.UnknownTopicOrPartition)
-	}
-	return fmt.Errorf("partition %d: %w", index, kerr.LeaderNotAvailable)
 }
 
 // forgetSoonIfUnknown is for when a topic's records fail. One that never had

@@ -1,11 +1,8 @@
 package dispatch
 
 import (
-	"errors"
 	"fmt"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/txn"
@@ -62,15 +59,6 @@ const (
 	aborting
 	aborted // and the owner is yet to ask for that, or to be told
 	dead
-)
-
-// A membership is a partition's part in the open transaction, under the first protocol.
-type membership uint8
-
-const (
-	outside membership = iota
-	joining
-	joined
 )
 
 func outOfOrder(what string) error { return fmt.Errorf("%w: %s", txn.ErrState, what) }
@@ -253,79 +241,4 @@ func (d *Dispatcher) dropOverdueRequests() time.Duration {
 		}
 	}
 	return wake
-}
-
-// barrier returns the gate of a partition that is not yet in the transaction.
-func (t *transaction) barrier(p *partition) (gate accumulator.Gate, barred bool) {
-	switch {
-	case t == nil || t.bumpsEpoch || p.membership == joined:
-		return accumulator.GateOpen, false
-	case p.membership == outside:
-		return accumulator.GateKnock, true
-	default:
-		return accumulator.GateShut, true
-	}
-}
-
-// collectJoiners notes the partitions that have got their first record of the transaction.
-func (d *Dispatcher) collectJoiners() {
-	t := d.txn
-	d.unrouted = d.acc.Knocking(d.unrouted[:0])
-	for _, q := range d.unrouted {
-		if t.joined == len(t.members) {
-			t.joinSince = d.now
-		}
-		p := d.topic(q.Topic()).partition(q.Partition())
-		p.membership, t.members = joining, append(t.members, p)
-		d.setGate(p)
-	}
-	clear(d.unrouted)
-}
-
-// joinSpell is the time for which p has waited to join the transaction.
-func (d *Dispatcher) joinSpell(p *partition) spell {
-	if p == nil || p.membership != joining {
-		return spell{}
-	}
-	err := d.txn.lastErr
-	return spell{obstacle: obstacle{kind: notJoined}, span: span{d.txn.joinSince, d.now}, err: err, denial: DenialIn(err)}
-}
-
-// joinCause tells from the coordinator's last error why a partition could not join.
-func joinCause(s spell) accumulator.Cause {
-	switch {
-	case s.denial != nil:
-		return s.denial.Cause
-	case codeOf(s.err) != nil:
-		return accumulator.CauseBrokerError
-	case s.err == nil:
-		return accumulator.CauseNoResponse
-	default:
-		return accumulator.CauseUnreachable
-	}
-}
-
-// mayBeFenced reports whether a failure is one that a fenced producer would meet.
-// The answer to the abort then tells.
-func mayBeFenced(err error) bool {
-	return errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidTxnState) ||
-		errors.Is(err, kerr.InvalidProducerIDMapping)
-}
-
-// rewind is for a batch of a transaction that is about to be divided, with none in
-// flight. Its pieces take over its sequences, and those behind it are numbered afresh.
-func (p *partition) rewind() {
-	p.next = p.sent[0].sequence
-	clear(p.sent)
-	p.sent = p.sent[:0]
-}
-
-// mayRewind reports whether no attempt under the present numbering can still arrive.
-func (p *partition) mayRewind() bool {
-	for i := range p.sent {
-		if t := &p.sent[i]; t.doubt || t.expired {
-			return false
-		}
-	}
-	return true
 }

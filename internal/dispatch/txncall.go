@@ -1,11 +1,12 @@
 package dispatch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/txn"
@@ -201,38 +202,9 @@ func (d *Dispatcher) stopTransactions() {
 	d.answerCalls()
 }
 
-// An offsetCommit is one call's offsets, on their way into the transaction.
-type offsetCommit struct {
-	group       txn.Group
-	offsets     []txn.Offset // by topic and partition, with one for each
-	coordinator *coordinator
-	announced   bool // to the transaction's coordinator, as the first protocol needs
-}
-
-func (t *transaction) addOffsets(group txn.Group, offsets []txn.Offset) error {
-	if group.ID == "" || max(len(group.ID), len(group.MemberID), len(group.InstanceID)) > maxStringLength {
-		return errors.New("weir: a group needs an ID, and none of its names may be over 32,767 bytes")
-	}
-	job := &offsetCommit{group: group, offsets: make([]txn.Offset, len(offsets)), announced: t.bumpsEpoch}
-	for i, o := range offsets {
-		if o.Topic == "" || o.Partition < 0 || o.Offset < 0 || max(len(o.Topic), len(o.Metadata)) > maxStringLength {
-			return fmt.Errorf("weir: offset %d of %.249q, partition %d, is not valid: it needs a topic, no negative number, and under 32 KiB of metadata", o.Offset, o.Topic, o.Partition)
-		}
-		o.LeaderEpoch = new(*cmp.Or(o.LeaderEpoch, new(int32(-1))))
-		job.offsets[i] = o
-	}
-	// A partition's last offset counts. Some brokers would answer only once for several.
-	byPartition := func(x, y txn.Offset) int {
-		return cmp.Or(cmp.Compare(x.Topic, y.Topic), cmp.Compare(x.Partition, y.Partition))
-	}
-	slices.Reverse(job.offsets)
-	slices.SortStableFunc(job.offsets, byPartition)
-	job.offsets = slices.CompactFunc(job.offsets, func(x, y txn.Offset) bool { return byPartition(x, y) == 0 })
-	if t.group == nil || t.group.key != group.ID {
-		t.group = &coordinator{key: group.ID, kind: ofGroups, id: -1}
-	}
-	if job.coordinator = t.group; len(offsets) > 0 {
-		t.offsets = append(t.offsets, job)
-	}
-	return nil
+// mayBeFenced reports whether a failure is one that a fenced producer would meet.
+// The answer to the abort then tells.
+func mayBeFenced(err error) bool {
+	return errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidTxnState) ||
+		errors.Is(err, kerr.InvalidProducerIDMapping)
 }

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/txn"
 	"github.com/weir/weir/wire"
 )
 
@@ -92,31 +90,6 @@ func (d *Dispatcher) pose(q question, c *Conn) kmsg.Request {
 			Version: byProtocol(0), TransactionalID: id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch, Commit: t.state == committing,
 		}
 	}
-}
-
-func topicsOfPartitions(partitions []*partition) (topics []kmsg.AddPartitionsToTxnRequestTopic) {
-	byTopic := func(x, y *partition) int { return cmp.Compare(x.topic.name, y.topic.name) }
-	for _, p := range slices.SortedStableFunc(slices.Values(partitions), byTopic) {
-		if len(topics) == 0 || topics[len(topics)-1].Topic != p.topic.name {
-			topics = append(topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: p.topic.name})
-		}
-		last := &topics[len(topics)-1]
-		last.Partitions = append(last.Partitions, p.queue.Partition())
-	}
-	return topics
-}
-
-func topicsOfOffsets(offsets []txn.Offset) (topics []kmsg.TxnOffsetCommitRequestTopic) {
-	for _, o := range offsets {
-		if len(topics) == 0 || topics[len(topics)-1].Topic != o.Topic {
-			topics = append(topics, kmsg.TxnOffsetCommitRequestTopic{Topic: o.Topic})
-		}
-		last := &topics[len(topics)-1]
-		last.Partitions = append(last.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
-			Partition: o.Partition, Offset: o.Offset, LeaderEpoch: *o.LeaderEpoch, Metadata: &o.Metadata,
-		})
-	}
-	return topics
 }
 
 // verdictIn returns the broker's error that sums an answer up, if any. It fails if the answer is nonsense.

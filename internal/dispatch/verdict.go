@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -94,4 +95,9 @@ func brokerError(code int16, message *string) error {
 		return err
 	}
 	return fmt.Errorf("%w The broker says %.500q", err, *message)
+}
+
+func codeOf(err error) *kerr.Error {
+	code, _ := errors.AsType[*kerr.Error](err)
+	return code
 }

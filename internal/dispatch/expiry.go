@@ -8,11 +8,31 @@ import (
 	"github.com/weir/weir/monitor"
 )
 
-// SetHooks has hooks told of all that follows. They run under the driver's lock or
-// the accumulator's, so they must be quick and must not call back.
-func (d *Dispatcher) SetHooks(hooks monitor.Hooks) {
-	d.hooks = hooks
-	d.acc.OnOutcome(hooks.Batch)
+func (d *Dispatcher) expire() {
+	d.acc.Expire(d.now, d.explain)
+	for _, p := range d.touched {
+		d.tidy(p)
+	}
+	clear(d.touched)
+	d.touched = d.touched[:0]
+}
+
+// expired runs under the accumulator's lock, so it leaves the tidying to expire.
+func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
+	t := d.topic(e.Batch.Topic())
+	p := t.partition(e.Batch.Partition())
+	d.diagnose(e, t, p)
+	d.forgetSoonIfUnknown(t)
+	d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: e.Err})
+	if p == nil || !d.cfg.Idempotence {
+		return false
+	}
+	i := p.find(e.Batch)
+	if i >= 0 {
+		p.sent[i].expired = true
+		d.touched = append(d.touched, p)
+	}
+	return i >= 0
 }
 
 // lifetime is how long a batch that cannot be sent lasts.

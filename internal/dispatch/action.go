@@ -1,0 +1,42 @@
+package dispatch
+
+import "github.com/weir/weir/accumulator"
+
+// An ActionKind is a thing for the driver to do.
+type ActionKind uint8
+
+// The actions.
+const (
+	// Dial opens Conn. Report Dialed, then Connected; and always, in the end, Closed.
+	Dial ActionKind = iota
+	// Send writes Request on Conn, after those before it. Report Answered, or
+	// Written if it expects no response.
+	Send
+	// HangUp closes Conn. Report Closed.
+	HangUp
+	// ReportExpiry tells of Expiry, for the log.
+	ReportExpiry
+	// ReportTrouble tells of Trouble, for the log.
+	ReportTrouble
+)
+
+// An Action is one thing for the driver to do. Actions must be done in order.
+type Action struct {
+	Kind    ActionKind
+	Conn    *Conn
+	Request *Request
+	Expiry  *accumulator.DeliveryError
+	Trouble *Trouble
+}
+
+// A Trouble is an error that holds records up, but fails none yet. One that
+// repeats is reported ever more rarely, or only once.
+type Trouble struct {
+	What           string
+	Address, Topic string // the topic may be empty
+	Err            error
+}
+
+func (d *Dispatcher) report(t Trouble) {
+	d.actions = append(d.actions, Action{Kind: ReportTrouble, Trouble: &t})
+}

@@ -1,0 +1,90 @@
+package dispatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/monitor"
+)
+
+// A broker is one end of at most one connection, and what its history shows.
+type broker struct {
+	id          int32
+	destination int32 // in the accumulator
+	address     string
+	listed      bool // in the latest metadata
+	leads       int  // partitions
+	conn        *Conn
+	timer       agenda.Entry[broker]
+	lanes
+
+	failures  int // connections that failed since the last answer
+	retryAt   time.Duration
+	lastFault fault
+	reached   bool // whether this address ever completed a handshake
+
+	owesSince time.Duration // when it was last heard from or first asked, or Never if it owes no answer
+	pathMeter
+	throttledUntil time.Duration // under a quota (KIP-219)
+	stall          span          // the last unusual wait for an answer, unless it proved usual
+	history        history
+	traffic        monitor.Traffic // of all its lanes, but for what Stats adds
+}
+
+func (b *broker) usable() bool { return b.conn != nil && b.conn.state == ready && !b.conn.closing }
+
+func (b *broker) down() bool { return b.failures > 0 && !b.usable() }
+
+// broker returns nil for an ID that the cluster has not listed.
+func (d *Dispatcher) broker(id int32) *broker {
+	if id < 0 {
+		return nil // it is not the destination of a lane
+	}
+	return d.brokers[id]
+}
+
+// locate notes a broker's address.
+func (d *Dispatcher) locate(id int32, address string) {
+	b := d.brokers[id]
+	if b == nil {
+		b = &broker{id: id, destination: id, owesSince: Never}
+		d.enlist(b)
+	}
+	b.listed = true
+	if b.address != address {
+		b.address, b.reached, b.failures, b.retryAt, b.lastFault = address, false, 0, 0, fault{}
+		d.narrow(b)
+		d.hangUp(b, nil)
+	}
+}
+
+func (d *Dispatcher) enlist(b *broker) {
+	d.brokers[b.destination] = b
+	d.brokerList = append(d.brokerList, b)
+	d.describePath(b) // so that the others leave it a share of the memory
+}
+
+func (d *Dispatcher) unlistBrokers() {
+	for _, b := range d.brokerList {
+		b.listed = false
+	}
+}
+
+// forgetBrokers drops those that have left the cluster.
+func (d *Dispatcher) forgetBrokers() {
+	for _, b := range d.brokerList {
+		if !b.listed {
+			d.narrow(b)
+		}
+	}
+	d.brokerList = slices.DeleteFunc(d.brokerList, func(b *broker) bool {
+		gone := !b.listed && !b.isExtraLane() && b.leads == 0 && b.conn == nil
+		if gone {
+			delete(d.brokers, b.destination)
+			d.brokerTimers.Cancel(&b.timer)
+			d.acc.ForgetDestination(b.destination)
+		}
+		return gone
+	})
+}
