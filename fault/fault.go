@@ -6,13 +6,17 @@
 //	fault.Slow(20 * time.Millisecond).On(2)          // one broker
 //	fault.Error("NOT_ENOUGH_REPLICAS").In("orders")  // one topic
 //
+// Give one to a test cluster's Inject, or list it with its time in a scenario's Faults.
+// Either refuses a fault that makes no sense, such as one on a broker that it lacks.
+//
 // A fault lasts until [Heal], unless its constructor says otherwise. In the
 // simulator, those that hit Produce requests also hit a transaction's requests to
 // its coordinators.
 package fault
 
 import (
-	"slices"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -40,7 +44,8 @@ const (
 	KindHeal            Kind = "heal"
 )
 
-// A Fault is one thing that goes wrong, and where. Brokers are numbered from 0.
+// A Fault is one thing that goes wrong, and where. Make one with a constructor such
+// as [Refuse]. Brokers are numbered from 0.
 type Fault struct {
 	Kind Kind
 
@@ -50,10 +55,10 @@ type Fault struct {
 	Partitions []int32
 
 	// Each kind reads at most one of these.
-	Delay          time.Duration
-	BytesPerSecond int
-	Error          string
-	To             int32
+	Delay time.Duration
+	Rate  int    // bytes per second
+	Error string // the name of a Kafka error
+	To    int32  // a broker
 }
 
 // Refuse closes a broker's connections and refuses new ones, as a dead process
@@ -86,7 +91,7 @@ func Slow(delay time.Duration) Fault { return Fault{Kind: KindSlow, Delay: delay
 // Throttle gives the producer a quota on each broker. A broker answers a request
 // that exceeds it at once, with a throttle time, and reads no more for that long.
 func Throttle(bytesPerSecond int) Fault {
-	return Fault{Kind: KindThrottle, BytesPerSecond: bytesPerSecond}
+	return Fault{Kind: KindThrottle, Rate: bytesPerSecond}
 }
 
 // Error makes a broker answer each batch with the Kafka error of this name, such
@@ -135,12 +140,32 @@ func (f Fault) In(topic string, partitions ...int32) Fault {
 	return f
 }
 
-// HitsBroker reports whether the fault covers a broker.
-func (f Fault) HitsBroker(broker int32) bool {
-	return len(f.Brokers) == 0 || slices.Contains(f.Brokers, broker)
+// String describes the fault, as in "slow 20ms on broker 2".
+func (f Fault) String() string {
+	text := string(f.Kind)
+	switch f.Kind {
+	case KindDeliverLate, KindDropIdle, KindSlow, KindPause:
+		text += " " + f.Delay.String()
+	case KindThrottle:
+		text += fmt.Sprintf(" %d bytes/s", f.Rate)
+	case KindError:
+		text += " " + f.Error
+	case KindMoveLeader, KindMoveCoordinator:
+		text += fmt.Sprintf(" to broker %d", f.To)
+	default:
+	}
+	if len(f.Brokers) > 0 {
+		text += " on broker " + joinNumbers(f.Brokers)
+	}
+	if f.Topic != "" {
+		text += " in " + f.Topic
+	}
+	if len(f.Partitions) > 0 {
+		text += " partition " + joinNumbers(f.Partitions)
+	}
+	return text
 }
 
-// HitsPartition reports whether the fault covers a partition, whoever leads it.
-func (f Fault) HitsPartition(topic string, partition int32) bool {
-	return (f.Topic == "" || f.Topic == topic) && (len(f.Partitions) == 0 || slices.Contains(f.Partitions, partition))
+func joinNumbers(numbers []int32) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
 }

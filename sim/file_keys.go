@@ -76,7 +76,7 @@ func (t *TimedFault) keys() section {
 		{"at", span(&t.At)},
 		{"kind", required{text(&f.Kind), "name a fault, such as refuse or silence"}},
 		{"delay", span(&f.Delay)},
-		{"rate", byteRate(&f.BytesPerSecond)},
+		{"rate", byteRate(&f.Rate)},
 		{"error", text(&f.Error)},
 		{"to", whole(&f.To)},
 		{"brokers", targets(&f.Brokers)},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/faultrule"
 	"github.com/weir/weir/internal/sim/driver"
 	"github.com/weir/weir/internal/sim/model"
 	"github.com/weir/weir/wire"
@@ -282,7 +283,7 @@ func (s *Scenario) validateFaults() error {
 				return in("partitions", fmt.Errorf("there is no partition %d: they are numbered from 0 to %d", p, count-1))
 			}
 		}
-		return cmp.Or(within("at", f.At, 0, maxTime), f.Fault.Validate(s.Cluster.brokers()), within("delay", f.Fault.Delay, 0, maxTime))
+		return cmp.Or(within("at", f.At, 0, maxTime), faultrule.Validate(f.Fault, s.Cluster.brokers()), within("delay", f.Fault.Delay, 0, maxTime))
 	})
 }
 

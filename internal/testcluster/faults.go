@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/faultrule"
 )
 
 // Inject starts a fault.
 func (c *Cluster) Inject(f fault.Fault) error {
-	if err := f.Validate(len(c.brokers)); err != nil {
+	if err := faultrule.Validate(f, len(c.brokers)); err != nil {
 		return err
 	}
 	if f.Kind == fault.KindPause {
@@ -34,7 +35,7 @@ func (c *Cluster) Inject(f fault.Fault) error {
 		_ = c.strikePartitionsLocked(f) // only a move can fail
 	}
 	for _, b := range c.brokers {
-		if f.HitsBroker(b.id) {
+		if faultrule.HitsBroker(f, b.id) {
 			b.strikeLocked(f)
 		}
 	}
@@ -80,7 +81,7 @@ func (c *Cluster) strikePartitionsLocked(f fault.Fault) error {
 	for _, t := range c.topics {
 		for _, p := range t.partitions {
 			switch {
-			case !f.HitsBroker(p.leader.id) || !f.HitsPartition(t.name, p.number):
+			case !faultrule.HitsBroker(f, p.leader.id) || !faultrule.HitsPartition(f, t.name, p.number):
 			case f.Kind == fault.KindForgetProducers:
 				clear(p.aliases)
 			case f.Kind == fault.KindLoseLeader:
@@ -106,7 +107,7 @@ func (b *broker) has(kind fault.Kind) bool {
 // findIn returns the broker's fault of a kind that covers p, or any if p is nil.
 func (b *broker) findIn(kind fault.Kind, p *partition) (fault.Fault, bool) {
 	for _, f := range b.faults {
-		if f.Kind == kind && (p == nil || f.HitsPartition(p.topic.name, p.number)) {
+		if f.Kind == kind && (p == nil || faultrule.HitsPartition(f, p.topic.name, p.number)) {
 			return f, true
 		}
 	}
@@ -123,6 +124,6 @@ func (b *broker) charge(bytes int, now time.Time) time.Duration {
 	if b.quotaPaid.Before(now) {
 		b.quotaPaid = now
 	}
-	b.quotaPaid = b.quotaPaid.Add(time.Duration(bytes) * time.Second / time.Duration(f.BytesPerSecond))
+	b.quotaPaid = b.quotaPaid.Add(time.Duration(bytes) * time.Second / time.Duration(f.Rate))
 	return max(b.quotaPaid.Sub(now)-burst, 0).Truncate(time.Millisecond)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/faultrule"
 )
 
 // inspect decodes the batches of a request, and notes what is wrong with them.
@@ -159,7 +160,7 @@ func (s *session) objectionLocked(b Batch, p *partition) int16 {
 		return kerr.MessageTooLarge.Code
 	}
 	f, _ := s.broker.findIn(fault.KindError, p)
-	return f.Code()
+	return faultrule.Code(f)
 }
 
 // aliasLocked returns the batch under its producer's alias in the partition.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/faultrule"
 	"github.com/weir/weir/sim"
 )
 
@@ -57,7 +58,7 @@ func endOf(f sim.TimedFault, later []sim.TimedFault, never time.Duration) time.D
 		if heal.Kind != fault.KindHeal {
 			continue
 		}
-		missed := slices.ContainsFunc(f.Fault.Brokers, func(b int32) bool { return !heal.HitsBroker(b) })
+		missed := slices.ContainsFunc(f.Fault.Brokers, func(b int32) bool { return !faultrule.HitsBroker(*heal, b) })
 		if len(heal.Brokers) == 0 || len(f.Fault.Brokers) > 0 && !missed {
 			return later[i].At
 		}

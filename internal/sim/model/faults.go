@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/faultrule"
 )
 
 // Inject starts a valid fault. A pause is the producer's, and does nothing here.
@@ -40,7 +41,7 @@ func (c *Cluster) Inject(f fault.Fault) {
 func (c *Cluster) eachBroker(f fault.Fault, change func(*broker)) {
 	c.work += len(c.brokers)
 	for _, b := range c.brokers {
-		if f.HitsBroker(b.id) {
+		if faultrule.HitsBroker(f, b.id) {
 			change(b)
 		}
 	}
@@ -52,7 +53,7 @@ func (c *Cluster) eachPartition(f fault.Fault, change func(*partition)) {
 			continue
 		}
 		for index, p := range t.partitions {
-			if f.HitsBroker(p.leader) && f.HitsPartition(t.Name, int32(index)) {
+			if faultrule.HitsBroker(f, p.leader) && faultrule.HitsPartition(f, t.Name, int32(index)) {
 				change(p)
 			}
 		}
@@ -80,8 +81,8 @@ func (b *broker) suffers(kind fault.Kind) *fault.Fault {
 // injectedError returns the code with which the broker must answer for a partition, or 0.
 func (b *broker) injectedError(topic string, partition int32) int16 {
 	for i := len(b.faults) - 1; i >= 0; i-- {
-		if f := &b.faults[i]; f.Kind == fault.KindError && f.HitsPartition(topic, partition) {
-			return f.Code()
+		if f := &b.faults[i]; f.Kind == fault.KindError && faultrule.HitsPartition(*f, topic, partition) {
+			return faultrule.Code(*f)
 		}
 	}
 	return 0

@@ -103,7 +103,7 @@ func (b *broker) charge(now time.Duration, bytes int) time.Duration {
 		b.paidUntil = now - quotaBurst
 		return 0
 	}
-	b.paidUntil = max(b.paidUntil, now-quotaBurst) + TransferTime(bytes, quota.BytesPerSecond)
+	b.paidUntil = max(b.paidUntil, now-quotaBurst) + TransferTime(bytes, quota.Rate)
 	return max(b.paidUntil-now, 0).Truncate(time.Millisecond)
 }
 

@@ -1,4 +1,6 @@
-package fault
+// Package faultrule says what makes a [fault.Fault] valid and what it covers, so that
+// the simulator and the test cluster agree.
+package faultrule
 
 import (
 	"errors"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir/weir/fault"
 	"github.com/weir/weir/internal/suggest"
 )
 
@@ -27,39 +30,39 @@ const (
 	needsBroker argument = "broker to move to"
 )
 
-var shapes = map[Kind]shape{
-	KindRefuse:          {brokers: true},
-	KindSilence:         {brokers: true},
-	KindStoreSilently:   {brokers: true},
-	KindDeliverLate:     {brokers: true, needs: needsDelay},
-	KindCut:             {brokers: true},
-	KindDropIdle:        {brokers: true, needs: needsDelay},
-	KindSlow:            {brokers: true, needs: needsDelay},
-	KindThrottle:        {brokers: true, needs: needsRate},
-	KindError:           {brokers: true, partitions: true, needs: needsError},
-	KindLoseLeader:      {brokers: true, partitions: true},
-	KindMoveLeader:      {brokers: true, partitions: true, needs: needsBroker},
-	KindWrongAddress:    {brokers: true},
-	KindForgetProducers: {brokers: true, partitions: true},
-	KindMoveCoordinator: {needs: needsBroker},
-	KindFence:           {},
-	KindPause:           {needs: needsDelay},
-	KindHeal:            {brokers: true},
+var shapes = map[fault.Kind]shape{
+	fault.KindRefuse:          {brokers: true},
+	fault.KindSilence:         {brokers: true},
+	fault.KindStoreSilently:   {brokers: true},
+	fault.KindDeliverLate:     {brokers: true, needs: needsDelay},
+	fault.KindCut:             {brokers: true},
+	fault.KindDropIdle:        {brokers: true, needs: needsDelay},
+	fault.KindSlow:            {brokers: true, needs: needsDelay},
+	fault.KindThrottle:        {brokers: true, needs: needsRate},
+	fault.KindError:           {brokers: true, partitions: true, needs: needsError},
+	fault.KindLoseLeader:      {brokers: true, partitions: true},
+	fault.KindMoveLeader:      {brokers: true, partitions: true, needs: needsBroker},
+	fault.KindWrongAddress:    {brokers: true},
+	fault.KindForgetProducers: {brokers: true, partitions: true},
+	fault.KindMoveCoordinator: {needs: needsBroker},
+	fault.KindFence:           {},
+	fault.KindPause:           {needs: needsDelay},
+	fault.KindHeal:            {brokers: true},
 }
 
 // Validate says what is wrong with the fault in a cluster of this many brokers.
-func (f Fault) Validate(brokers int) error {
+func Validate(f fault.Fault, brokers int) error {
 	shape, ok := shapes[f.Kind]
 	if !ok {
 		return unknownKind(f.Kind)
 	}
-	if err := errors.Join(f.checkScope(shape, brokers), f.checkArgument(shape.needs)); err != nil {
+	if err := errors.Join(checkScope(f, shape, brokers), checkArgument(f, shape.needs)); err != nil {
 		return fmt.Errorf("fault %s: %w", f.Kind, err)
 	}
 	return nil
 }
 
-func unknownKind(kind Kind) error {
+func unknownKind(kind fault.Kind) error {
 	var names []string
 	for _, known := range slices.Sorted(maps.Keys(shapes)) {
 		names = append(names, string(known))
@@ -70,7 +73,7 @@ func unknownKind(kind Kind) error {
 	return fmt.Errorf("unknown fault %q: use one of %s", kind, strings.Join(names, ", "))
 }
 
-func (f Fault) checkScope(s shape, brokers int) error {
+func checkScope(f fault.Fault, s shape, brokers int) error {
 	switch {
 	case !s.brokers && len(f.Brokers) > 0:
 		return errors.New("it cannot be narrowed to brokers")
@@ -87,19 +90,19 @@ func (f Fault) checkScope(s shape, brokers int) error {
 	return nil
 }
 
-func (f Fault) checkArgument(needs argument) error {
+func checkArgument(f fault.Fault, needs argument) error {
 	for _, a := range []struct {
 		argument
 		given bool
-	}{{needsDelay, f.Delay != 0}, {needsRate, f.BytesPerSecond != 0}, {needsError, f.Error != ""}, {needsBroker, f.To != 0}} {
+	}{{needsDelay, f.Delay != 0}, {needsRate, f.Rate != 0}, {needsError, f.Error != ""}, {needsBroker, f.To != 0}} {
 		if a.given && a.argument != needs {
 			return fmt.Errorf("it takes no %s", a.argument)
 		}
 	}
 	switch {
-	case needs == needsDelay && f.Delay <= 0, needs == needsRate && f.BytesPerSecond <= 0:
+	case needs == needsDelay && f.Delay <= 0, needs == needsRate && f.Rate <= 0:
 		return fmt.Errorf("it needs a %s above 0", needs)
-	case needs == needsError && f.Code() == 0:
+	case needs == needsError && Code(f) == 0:
 		if near, ok := suggest.Nearest(f.Error, slices.Sorted(maps.Keys(errorCodes))); ok {
 			return fmt.Errorf("%q is no Kafka error; did you mean %s?", f.Error, near)
 		}
@@ -121,33 +124,14 @@ var errorCodes = func() map[string]int16 {
 }()
 
 // Code returns the protocol's number for the fault's Error, or 0 if there is none.
-func (f Fault) Code() int16 { return errorCodes[f.Error] }
+func Code(f fault.Fault) int16 { return errorCodes[f.Error] }
 
-// String describes the fault, as in "slow 20ms on broker 2".
-func (f Fault) String() string {
-	text := string(f.Kind)
-	switch shapes[f.Kind].needs {
-	case needsDelay:
-		text += " " + f.Delay.String()
-	case needsRate:
-		text += fmt.Sprintf(" %d bytes/s", f.BytesPerSecond)
-	case needsError:
-		text += " " + f.Error
-	case needsBroker:
-		text += fmt.Sprintf(" to broker %d", f.To)
-	}
-	if len(f.Brokers) > 0 {
-		text += " on broker " + joinNumbers(f.Brokers)
-	}
-	if f.Topic != "" {
-		text += " in " + f.Topic
-	}
-	if len(f.Partitions) > 0 {
-		text += " partition " + joinNumbers(f.Partitions)
-	}
-	return text
+// HitsBroker reports whether the fault covers a broker.
+func HitsBroker(f fault.Fault, broker int32) bool {
+	return len(f.Brokers) == 0 || slices.Contains(f.Brokers, broker)
 }
 
-func joinNumbers(numbers []int32) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
+// HitsPartition reports whether the fault covers a partition, whoever leads it.
+func HitsPartition(f fault.Fault, topic string, partition int32) bool {
+	return (f.Topic == "" || f.Topic == topic) && (len(f.Partitions) == 0 || slices.Contains(f.Partitions, partition))
 }

@@ -1,4 +1,4 @@
-package fault_test
+package faultrule_test
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/faultrule"
 )
 
 func TestEveryConstructorGivesAValidFault(t *testing.T) {
@@ -23,10 +24,12 @@ func TestEveryConstructorGivesAValidFault(t *testing.T) {
 		"move-leader to broker 0":        fault.MoveLeader(0),
 		"wrong-address":                  fault.WrongAddress(),
 		"forget-producers in t":          fault.ForgetProducers().In("t"),
+		"move-coordinator to broker 1":   fault.MoveCoordinator(1),
+		"fence":                          fault.Fence(),
 		"pause 2s":                       fault.Pause(2 * time.Second),
 		"heal":                           fault.Heal(),
 	} {
-		if err := f.Validate(3); err != nil || f.String() != want {
+		if err := faultrule.Validate(f, 3); err != nil || f.String() != want {
 			t.Errorf("got %q and %v, want %q", f, err, want)
 		}
 	}
@@ -46,7 +49,7 @@ func TestAMistakeIsNamed(t *testing.T) {
 		"takes no delay":                    {Kind: fault.KindRefuse, Delay: time.Second},
 		"did you mean NOT_ENOUGH_REPLICAS?": fault.Error("NOT_ENOUGH_REPLICA"),
 	} {
-		if err := f.Validate(3); err == nil || !strings.Contains(err.Error(), want) {
+		if err := faultrule.Validate(f, 3); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", f, err, want)
 		}
 	}
@@ -54,10 +57,10 @@ func TestAMistakeIsNamed(t *testing.T) {
 
 func TestAnEmptyScopeMeansAll(t *testing.T) {
 	all, some := fault.LoseLeader(), fault.LoseLeader().On(1).In("t", 2)
-	if !all.HitsBroker(5) || !all.HitsPartition("u", 9) || !some.HitsBroker(1) || !some.HitsPartition("t", 2) {
+	if !faultrule.HitsBroker(all, 5) || !faultrule.HitsPartition(all, "u", 9) || !faultrule.HitsBroker(some, 1) || !faultrule.HitsPartition(some, "t", 2) {
 		t.Error("a fault misses what it covers")
 	}
-	if some.HitsBroker(0) || some.HitsPartition("t", 1) || some.HitsPartition("u", 2) {
+	if faultrule.HitsBroker(some, 0) || faultrule.HitsPartition(some, "t", 1) || faultrule.HitsPartition(some, "u", 2) {
 		t.Error("a fault hits what it does not cover")
 	}
 }
