@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/weir/weir"
@@ -11,15 +12,7 @@ import (
 	"github.com/weir/weir/internal/testcluster"
 )
 
-// T is the part of [testing.TB] that a cluster uses.
-type T interface {
-	Helper()
-	Cleanup(func())
-	Errorf(format string, args ...any)
-	Fatalf(format string, args ...any)
-}
-
-// An Option changes the cluster that [New] makes.
+// An Option changes the cluster that [New] makes. Only this package makes them.
 type Option func(*testcluster.Config)
 
 // Brokers gives the cluster from 1 to 100 brokers, numbered from 0.
@@ -38,7 +31,7 @@ func AutoCreateTopics(partitions int) Option {
 // A Cluster is a set of brokers that lasts until its test ends. It is safe for
 // concurrent use. A method that is given a wrong argument ends the test.
 type Cluster struct {
-	t       T
+	t       testing.TB
 	brokers *testcluster.Cluster
 
 	mu        sync.Mutex
@@ -46,7 +39,7 @@ type Cluster struct {
 }
 
 // New starts a cluster: by default of one broker, in memory, without topics.
-func New(t T, opts ...Option) *Cluster {
+func New(t testing.TB, opts ...Option) *Cluster {
 	t.Helper()
 	cfg := testcluster.Config{Brokers: 1}
 	for _, opt := range opts {

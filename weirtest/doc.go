@@ -26,7 +26,8 @@
 //
 // # Faults
 //
-// [Cluster.Inject] takes the faults of package [fault], all but [fault.Pause].
+// [Cluster.Inject] takes the faults of package [fault], all but [fault.Pause],
+// [fault.MoveCoordinator] and [fault.Fence], which only package sim can play.
 //
 // # What fails a test
 //

@@ -13,8 +13,9 @@ import (
 
 // A fakeT keeps failures for a test to look at.
 type fakeT struct {
-	failures []string
-	cleanups []func()
+	testing.TB // nil: a cluster calls only the methods below
+	failures   []string
+	cleanups   []func()
 }
 
 func (*fakeT) Helper()             {}
@@ -36,7 +37,7 @@ func (t *fakeT) end() {
 }
 
 // wantFailure runs a test that must fail with this text.
-func wantFailure(t *testing.T, text string, test func(weirtest.T)) {
+func wantFailure(t *testing.T, text string, test func(testing.TB)) {
 	t.Helper()
 	inner, ended := new(fakeT), make(chan struct{})
 	go func() {

@@ -19,7 +19,7 @@ import (
 //   - each accepted record had one result, in order within its partition, and no
 //     two callbacks ran at once;
 //   - in virtual time, each callback came by its record's deadline;
-//   - an acknowledged record is in the log, unchanged, where its result says;
+//   - a delivered record is in the log, unchanged, where its result says;
 //   - a record that was refused, or reported as not written, is not;
 //   - with idempotence, no record is stored twice or out of order.
 //
