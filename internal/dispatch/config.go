@@ -37,6 +37,9 @@ type Config struct {
 	Partitioner partitioner.Partitioner
 }
 
+// maxStringLength is the protocol's limit, in bytes.
+const maxStringLength = math.MaxInt16
+
 // brokerWindow is how many batches per producer and partition a broker remembers.
 const brokerWindow = 5
 
@@ -124,6 +127,5 @@ func (c Config) effective() Config {
 	return c
 }
 
-func (c *Config) requestTimeoutMillis() int32 {
-	return int32(min(c.RequestTimeout.Milliseconds(), math.MaxInt32))
-}
+// millis is a timeout as requests carry it.
+func millis(timeout time.Duration) int32 { return int32(min(timeout.Milliseconds(), math.MaxInt32)) }

@@ -17,8 +17,7 @@ type Conn struct {
 
 	broker   *broker
 	state    connState
-	versions []kmsg.ApiVersionsResponseApiKey
-	features []kmsg.ApiVersionsResponseFinalizedFeature
+	versions *kmsg.ApiVersionsResponse
 	produce  int16      // the version of Produce to use, or -1
 	requests []*Request // awaiting their answers, oldest first
 
@@ -50,7 +49,11 @@ type fault struct {
 
 var errTimedOut = errors.New("timed out")
 
+// dial opens a connection to b, unless it has one or is backing off.
 func (d *Dispatcher) dial(b *broker) {
+	if b.conn != nil || d.now < b.retryAt {
+		return
+	}
 	b.conn = &Conn{Address: b.address, broker: b, opened: d.now}
 	b.owesSince = min(b.owesSince, d.now)
 	d.actions = append(d.actions, Action{Kind: Dial, Conn: b.conn})
@@ -74,11 +77,12 @@ func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {
 	d.noteWait(c.broker)
 }
 
-// Connected reports that the connection is ready for requests, and which versions the broker speaks.
+// Connected reports that the connection is ready for requests, and which versions the
+// broker speaks. The dispatcher keeps those.
 func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions *kmsg.ApiVersionsResponse) {
 	d.advance(now)
 	d.noteReached(c.broker)
-	c.state, c.versions, c.features, c.lastActive = ready, versions.ApiKeys, versions.FinalizedFeatures, d.now
+	c.state, c.versions, c.lastActive = ready, versions, d.now
 	c.produce = c.version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
 	c.broker.reached = true
 	d.setTimer(c.broker)
@@ -176,16 +180,20 @@ func (d *Dispatcher) checkConn(b *broker) {
 		}
 	}
 	// Records without a key shun a broker that is down, so none would ever find it back.
-	if b.conn == nil && b.failures > 0 && b.leads > 0 && d.now >= b.retryAt {
+	if b.failures > 0 && b.leads > 0 {
 		d.dial(b)
 	}
 	d.setTimer(b)
 }
 
-// version returns the highest version of a request that both sides speak, or -1.
 func (c *Conn) version(key kmsg.Key, lowest, highest int16) int16 {
-	for i := range c.versions {
-		if v := &c.versions[i]; v.ApiKey == key.Int16() && v.MinVersion <= highest && v.MaxVersion >= lowest {
+	return CommonVersion(c.versions, key, lowest, highest)
+}
+
+// CommonVersion returns the highest version of a request that both sides speak, or -1.
+func CommonVersion(broker *kmsg.ApiVersionsResponse, key kmsg.Key, lowest, highest int16) int16 {
+	for i := range broker.ApiKeys {
+		if v := &broker.ApiKeys[i]; v.ApiKey == key.Int16() && v.MinVersion <= highest && v.MaxVersion >= lowest {
 			return min(v.MaxVersion, highest)
 		}
 	}

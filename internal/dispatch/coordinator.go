@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -57,8 +56,6 @@ const (
 	ofGroups int8 = iota
 	ofTransactions
 )
-
-const maxStringLength = math.MaxInt16
 
 // A question is a request that a transaction needs answered.
 type question struct {
@@ -115,7 +112,7 @@ func (d *Dispatcher) coordinate() time.Duration {
 	if b == nil {
 		q.key, b = kmsg.FindCoordinator, &d.control.broker
 		d.dialControl()
-	} else if b.conn == nil && d.now >= b.retryAt {
+	} else {
 		d.dial(b)
 	}
 	if !b.usable() || d.now < b.throttledUntil || b != &d.control.broker && len(b.conn.requests) >= d.cfg.MaxInFlight {
@@ -126,9 +123,8 @@ func (d *Dispatcher) coordinate() time.Duration {
 		d.die("transactions need Kafka 2.5 or later", fmt.Errorf("%s has no usable %s request: %w", b.address, q.key.Name(), kerr.UnsupportedVersion))
 		return d.now
 	}
-	r := d.newRequest()
-	r.Message, t.asking, t.asked = message, true, q
-	d.send(b, r)
+	t.asking, t.asked = true, q
+	d.ask(b, message)
 	return Never
 }
 

@@ -9,45 +9,51 @@ import (
 	"github.com/weir/weir/accumulator"
 )
 
-// An inquest looks into one expiry.
+// An inquest looks into a batch that has expired, or is late.
 type inquest struct {
 	*Dispatcher
 	accumulator.Expiry
 	t    *topic
 	p    *partition // nil if the topic has no such partition
 	life span
+
+	losses  history // what each obstacle took of its life, largest first
+	main    spell   // the one to blame
+	finding finding // about that one
 }
 
-// diagnose names what took most of an expired batch's life, and mentions the runner-up.
-func (d *Dispatcher) diagnose(e accumulator.Expiry, t *topic, p *partition) {
-	q := inquest{d, e, t, p, span{e.Batch.Created(), d.now}}
-	losses := q.losses()
-	main := q.culprit(losses)
-	f := q.describe(main)
-	text := f.evidence + ". " + q.advice(main, f, losses)
-	if i := slices.IndexFunc(losses, func(s spell) bool { return s.obstacle != main.obstacle }); i >= 0 && losses[i].lost() >= e.Age/200 {
-		text += " Also: " + q.describe(losses[i]).evidence + "."
+// inquire finds what took most of a batch's life, and notes the cause and the broker in e.Err.
+func (d *Dispatcher) inquire(e accumulator.Expiry) inquest {
+	t := d.topic(e.Batch.Topic())
+	q := inquest{Dispatcher: d, Expiry: e, t: t, p: t.partition(e.Batch.Partition()), life: span{e.Batch.Created(), d.now}}
+	q.losses = q.sumLosses()
+	q.main = q.culprit()
+	q.finding = q.describe(q.main)
+	e.Err.Cause, e.Err.Err = q.finding.cause, cmp.Or(q.main.err, e.Err.Err)
+	switch {
+	case q.main.broker != nil:
+		e.Err.Broker, e.Err.Address = q.main.broker.id, q.main.address
+	case q.leader() != nil && q.main.kind != noIdentity:
+		e.Err.Address = q.p.leader.address
+	default:
+		e.Err.Address = d.control.address
 	}
-	if e.Early {
-		text += fmt.Sprintf(" Under expiry.policy legacy the limit is request.timeout.ms, which is %v.", d.cfg.RequestTimeout)
+	return q
+}
+
+// diagnosis words the finding for an expiry, and mentions the runner-up.
+func (q *inquest) diagnosis() string {
+	text := q.finding.evidence + ". " + q.advice()
+	if i := slices.IndexFunc(q.losses, func(s spell) bool { return s.obstacle != q.main.obstacle }); i >= 0 && q.losses[i].lost() >= q.Age/200 {
+		text += " Also: " + q.describe(q.losses[i]).evidence + "."
 	}
-	if e.Batch.Partition() == accumulator.Unassigned {
+	if q.Early {
+		text += fmt.Sprintf(" Under expiry.policy legacy the limit is request.timeout.ms, which is %v.", q.cfg.RequestTimeout)
+	}
+	if q.Batch.Partition() == accumulator.Unassigned {
 		text += " Partition -1 means that none could be chosen."
 	}
-	e.Err.Cause, e.Err.Diagnosis, e.Err.Err = f.cause, text, cmp.Or(main.err, e.Err.Err)
-	q.blame(main)
-}
-
-// blame names in the error the broker that the main loss is down to.
-func (q *inquest) blame(main spell) {
-	switch {
-	case main.broker != nil:
-		q.Err.Broker, q.Err.Address = main.broker.id, main.address
-	case q.leader() != nil && main.kind != noIdentity:
-		q.Err.Address = q.p.leader.address
-	default:
-		q.Err.Address = q.control.address
-	}
+	return text
 }
 
 func (q *inquest) leader() *broker {
@@ -57,8 +63,7 @@ func (q *inquest) leader() *broker {
 	return q.p.leader
 }
 
-// losses sums what each obstacle took of the batch's life, largest first.
-func (q *inquest) losses() history {
+func (q *inquest) sumLosses() history {
 	var own history
 	switch {
 	case q.t.answered && q.t.err == nil && int(q.Batch.Partition()) >= q.t.count:
@@ -98,10 +103,10 @@ func (q *inquest) lasting(kind obstacleKind, length time.Duration) spell {
 }
 
 // culprit picks the largest loss, or a backlog if more time is left unexplained.
-func (q *inquest) culprit(losses history) spell {
-	rest := q.lasting(backlog, q.Age-losses.lost())
+func (q *inquest) culprit() spell {
+	rest := q.lasting(backlog, q.Age-q.losses.lost())
 	main := rest
-	for _, s := range losses {
+	for _, s := range q.losses {
 		// A quota costs more than its pauses, and without a leader there is no backlog.
 		if s.lost() >= rest.lost() || s.kind == throttled && s.lost() >= q.Age/4 || q.leader() == nil {
 			// An error says more than the ordinary waits before it.
@@ -115,7 +120,7 @@ func (q *inquest) culprit(losses history) spell {
 	}
 	// A pause shows only from when a timer was due, and it looks like silence or
 	// slowness elsewhere. So a little of it outweighs all that no error proves.
-	for _, s := range losses {
+	for _, s := range q.losses {
 		if proven := main.err != nil || main.kind == throttled; s.kind == frozen && (s.lost() > q.Age/2 || s.lost() >= q.Age/10 && !proven) {
 			return s
 		}

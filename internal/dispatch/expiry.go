@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/weir/weir/accumulator"
@@ -19,11 +18,11 @@ func (d *Dispatcher) expire() {
 
 // expired runs under the accumulator's lock, so it leaves the tidying to expire.
 func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
-	t := d.topic(e.Batch.Topic())
-	p := t.partition(e.Batch.Partition())
-	d.diagnose(e, t, p)
-	d.forgetSoonIfUnknown(t)
+	q := d.inquire(e)
+	e.Err.Diagnosis = q.diagnosis()
+	d.forgetSoonIfUnknown(q.t)
 	d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: e.Err})
+	p := q.p
 	if p == nil || !d.cfg.Idempotence {
 		return false
 	}
@@ -54,14 +53,10 @@ func (d *Dispatcher) warnOfLateBatches() time.Duration {
 }
 
 func (d *Dispatcher) warn(e accumulator.Expiry) {
-	t := d.topic(e.Batch.Topic())
-	q := inquest{d, e, t, t.partition(e.Batch.Partition()), span{e.Batch.Created(), d.now}}
-	main := q.culprit(q.losses())
-	f := q.describe(main)
-	q.blame(main)
+	f := d.inquire(e).finding
 	d.hooks.Warning(monitor.Warning{
 		Topic: e.Err.Topic, Partition: e.Err.Partition, Records: e.Err.Records, Broker: e.Err.Broker, Address: e.Err.Address,
 		Age: e.Age, TimeLeft: max(d.lifetime()-e.Age, 0),
-		Cause: f.cause, Err: cmp.Or(main.err, e.Err.Err), Diagnosis: f.evidence + ". " + f.advice,
+		Cause: f.cause, Err: e.Err.Err, Diagnosis: f.evidence + ". " + f.advice,
 	})
 }

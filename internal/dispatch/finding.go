@@ -75,13 +75,13 @@ func (q *inquest) describe(s spell) finding {
 	}
 }
 
-// advice is f's, unless the trouble is over and nothing is left to mend.
-func (q *inquest) advice(main spell, f finding, losses history) string {
-	late := ", but too late for this batch: raise " + q.limit() + " to outlast such a wait."
+// advice is the finding's, unless the trouble is over and nothing is left to mend.
+func (q *inquest) advice() string {
+	main, late := q.main, ", but too late for this batch: raise "+q.limit()+" to outlast such a wait."
 	switch b := q.leader(); {
 	case b == nil, main.kind == backlog, main.kind == frozen, main.kind == throttled, main.kind == refusing, main.idle >= suspiciouslyIdle,
-		slices.ContainsFunc(losses, func(s spell) bool { return s.to == q.life.to && (s.err != nil || s.obstacle == main.obstacle) }):
-		return f.advice
+		slices.ContainsFunc(q.losses, func(s spell) bool { return s.to == q.life.to && (s.err != nil || s.obstacle == main.obstacle) }):
+		return q.finding.advice
 	case main.broker != nil && main.broker != &q.control.broker && main.broker.id != b.id:
 		return fmt.Sprintf("Broker %d has taken over%s", b.id, late)
 	default:

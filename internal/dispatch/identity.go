@@ -63,9 +63,7 @@ func (d *Dispatcher) askForIdentity() {
 		return
 	}
 	message.TransactionTimeoutMillis = math.MaxInt32 // unused without a transactional ID
-	r := d.newRequest()
-	r.Message = message
-	d.send(&d.control.broker, r)
+	d.ask(&d.control.broker, message)
 }
 
 func (d *Dispatcher) identified(resp *kmsg.InitProducerIDResponse) {

@@ -35,9 +35,7 @@ func (d *Dispatcher) askForMetadata() {
 		message.Topics = append(message.Topics, kmsg.MetadataRequestTopic{Topic: &t.name})
 	}
 	c.newTopic = false
-	r := d.newRequest()
-	r.Message = message
-	d.send(&c.broker, r)
+	d.ask(&c.broker, message)
 }
 
 func (d *Dispatcher) askAgain(asked *kmsg.MetadataRequest) {

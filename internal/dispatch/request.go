@@ -68,6 +68,13 @@ func (d *Dispatcher) send(b *broker, r *Request) {
 	d.setTimer(b)
 }
 
+// ask sends a request other than Produce.
+func (d *Dispatcher) ask(b *broker, message kmsg.Request) {
+	r := d.newRequest()
+	r.Message = message
+	d.send(b, r)
+}
+
 func (d *Dispatcher) serveReady() {
 	d.ready = d.acc.Ready(d.now, d.ready[:0])
 	for _, id := range d.ready {
@@ -79,9 +86,7 @@ func (d *Dispatcher) serveReady() {
 
 // serve sends b as many requests as it may have.
 func (d *Dispatcher) serve(b *broker) {
-	if b.conn == nil && d.now >= b.retryAt {
-		d.dial(b)
-	}
+	d.dial(b)
 	for d.haveIdentity() && b.usable() && len(b.conn.requests) < d.cfg.MaxInFlight && d.now >= b.throttledUntil {
 		d.drained = d.acc.Drain(d.now, b.destination, d.drained[:0])
 		if len(d.drained) == 0 {
@@ -141,7 +146,7 @@ func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Re
 		d.touch()
 	}
 	r.produce.Version, r.produce.Acks, r.produce.Codec = version, d.cfg.Acks, d.cfg.Compression
-	r.produce.TimeoutMillis = d.cfg.requestTimeoutMillis()
+	r.produce.TimeoutMillis = millis(d.cfg.RequestTimeout)
 	r.Message = &r.produce
 	d.count(b, func(t *monitor.Traffic) { t.Requests, t.InFlight = t.Requests+1, t.InFlight+1 })
 	return r

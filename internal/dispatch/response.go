@@ -120,12 +120,12 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 }
 
 func (d *Dispatcher) noteThrottle(b *broker, r *Request, resp *kmsg.ProduceResponse) {
-	millis, clientWaits := resp.Throttle()
-	if millis <= 0 {
+	pauseMillis, clientWaits := resp.Throttle()
+	if pauseMillis <= 0 {
 		return
 	}
 	// The cap keeps one absurd value from silencing a broker for days.
-	pause := min(time.Duration(millis)*time.Millisecond, max(d.timeout, time.Minute))
+	pause := min(time.Duration(pauseMillis)*time.Millisecond, max(d.timeout, time.Minute))
 	if clientWaits {
 		d.noteQuota(b, span{d.now, d.now + pause})
 	} else { // an old broker has already held its response back

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,7 +27,7 @@ func (t *transaction) produceVersion(highest int16) int16 {
 // offersEpochBumps reports whether the cluster has turned the second protocol on.
 func (c *Conn) offersEpochBumps() bool {
 	return c.produce >= bumpingProduceVersion && c.version(kmsg.EndTxn, bumpingVersion, bumpingVersion) >= 0 &&
-		slices.ContainsFunc(c.features, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+		slices.ContainsFunc(c.versions.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
 			return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
 		})
 }
@@ -50,7 +49,7 @@ func (d *Dispatcher) pose(q question, c *Conn) kmsg.Request {
 		t.bumpsEpoch = c.offersEpochBumps()
 		return &kmsg.InitProducerIDRequest{
 			Version: c.version(q.key, 3, 5), TransactionalID: &id, ProducerID: self.ProducerID, ProducerEpoch: self.Epoch,
-			TransactionTimeoutMillis: int32(min(d.cfg.TransactionTimeout.Milliseconds(), math.MaxInt32)),
+			TransactionTimeoutMillis: millis(d.cfg.TransactionTimeout),
 		}
 	case kmsg.AddPartitionsToTxn:
 		d.touch()

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 
+	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/wire"
 )
 
@@ -125,12 +126,7 @@ func (l *Link) Ping(exchange Exchange) error {
 
 // Version returns the highest version of a request that both sides speak, or -1.
 func (l *Link) Version(key kmsg.Key, lowest, highest int16) int16 {
-	for _, v := range l.Versions.ApiKeys {
-		if v.ApiKey == key.Int16() && v.MinVersion <= highest && v.MaxVersion >= lowest {
-			return min(v.MaxVersion, highest)
-		}
-	}
-	return -1
+	return dispatch.CommonVersion(l.Versions, key, lowest, highest)
 }
 
 // Exchange is one round trip. The response's byte slices last until the next.
