@@ -1,0 +1,23 @@
+# What a release needs; see docs/compatibility.md.
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+PACKAGES ?= ./...
+
+.PHONY: api-check api-record dist install-check test-386
+
+api-check: ## Fail on an incompatible change to the API in release/api.txt
+	go -C release/apicheck test .
+	go -C release/apicheck run . ../.. ../api.txt
+
+api-record: ## Write release/api.txt anew
+	go -C release/apicheck run . -write ../.. ../api.txt
+
+dist: ## Build the archives of PLATFORMS and their checksums, into dist/
+	release/dist.sh '$(VERSION)' $(PLATFORMS)
+
+install-check: ## Install the last commit as a user would, and try it
+	release/install-check.sh
+
+test-386: ## Run the tests of PACKAGES as 32-bit programs
+	GOARCH=386 CGO_ENABLED=0 go test $(PACKAGES)
