@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/sim/driver"
 )
 
 // A Plan says what to measure, and where. The zero Plan compares the built-in
@@ -76,7 +75,7 @@ func (p Plan) Validate() error {
 
 // cells validates a plan that has its defaults, and returns the producer's settings for each cell.
 func (p *Plan) cells() ([]weir.Config, error) {
-	if err := cmp.Or(p.validatePlace(), checkTopicName(p.Topic), within("the number of repeats", p.Repeats, 1, maxRepeats), p.Workload.validate()); err != nil {
+	if err := cmp.Or(p.validatePlace(), driver.CheckTopic(p.Topic), within("the number of repeats", p.Repeats, 1, maxRepeats), p.Workload.validate()); err != nil {
 		return nil, fmt.Errorf("bench: %w", err)
 	}
 	base := *p.Config
@@ -86,18 +85,6 @@ func (p *Plan) cells() ([]weir.Config, error) {
 	}
 	base.TransactionalID = "" // a benchmark opens no transaction
 	return p.Grid.cells(base)
-}
-
-// checkTopicName asks the producer's own rule.
-func checkTopicName(name string) error {
-	acc, err := accumulator.New(accumulator.DefaultConfig(), time.Time{})
-	if err == nil {
-		err = acc.Check(&weir.Record{Topic: name})
-	}
-	if err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), weir.ErrInvalidRecord.Error()+": "))
-	}
-	return nil
 }
 
 func (p *Plan) validatePlace() error {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ func Builtin(name string) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, err
 	}
-	return Parse(name, file)
+	return ReadScenario(name, bytes.NewReader(file))
 }
 
 // BuiltinFile returns a built-in scenario's file, with its comments.

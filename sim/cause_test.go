@@ -90,7 +90,7 @@ func TestTheCauseIsWhatTookMostOfTheBatchsLife(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := sim.Parse(name, []byte("version: 1\n"+c.scenario))
+			s, err := sim.ReadScenario(name, strings.NewReader("version: 1\n"+c.scenario))
 			if err != nil {
 				t.Fatal(err)
 			}

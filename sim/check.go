@@ -67,7 +67,7 @@ func (c *checker) violate(format string, args ...any) {
 
 func (c *checker) offer(stream int32, due time.Duration) uint64 {
 	report := c.run.report
-	report.Records = append(report.Records, Outcome{Offered: due, Stream: stream, Partition: accumulator.Unassigned, Offset: -1})
+	report.Records = append(report.Records, Record{Offered: due, Stream: stream, Partition: accumulator.Unassigned, Offset: -1})
 	c.settled = append(c.settled, false)
 	return c.ledger.Offer(stream, c.run.producer.Uptime())
 }
@@ -116,7 +116,7 @@ func (c *checker) timedOut(err error) bool {
 
 // recordHadItsTime checks the promise of the record policy. That has an exception:
 // in a full buffer, a record that is repacked may join an older batch.
-func (c *checker) recordHadItsTime(number uint64, o *Outcome) {
+func (c *checker) recordHadItsTime(number uint64, o *Record) {
 	if c.batching.ExpiryPolicy != accumulator.PolicyRecord || o.Offered <= c.lastRepack {
 		return
 	}

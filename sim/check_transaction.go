@@ -55,7 +55,7 @@ func (c *checker) concluded() {
 	}
 }
 
-// finishTransactions compares each one's fate with what a read_committed consumer finds.
+// finishTransactions compares each one's outcome with what a read_committed consumer finds.
 func (c *checker) finishTransactions(logs []model.Log) error {
 	report := c.run.report
 	if len(report.Transactions) == 0 {
@@ -74,7 +74,7 @@ func (c *checker) finishTransactions(logs []model.Log) error {
 
 	all := make([]contract.Transaction, len(report.Transactions))
 	for i, t := range report.Transactions {
-		all[i] = contract.Transaction{Committed: t.Fate == FateCommitted, Aborted: t.Fate == FateAborted}
+		all[i] = contract.Transaction{Committed: t.Outcome == OutcomeCommitted, Aborted: t.Outcome == OutcomeAborted}
 		if c.run.owner.Group != "" {
 			all[i].Offsets = &offsets[i+1]
 		}

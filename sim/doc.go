@@ -5,7 +5,7 @@
 // Describe the cluster, the traffic and the faults in a [Scenario], and give it
 // to [Run]. The [Report] has each record's outcome and each batch's life.
 //
-// [Parse] reads a scenario from a YAML file, and [Builtin] has one for each common
+// [ReadScenario] reads a scenario from a YAML file, and [Builtin] has one for each common
 // way in which records fail. The command "weir sim" plays both.
 //
 // Every run also checks the delivery contract against the brokers' logs, and

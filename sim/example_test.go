@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/fault"
@@ -68,8 +70,8 @@ func ExampleBuiltin() {
 	// record: 10 delivered, 0 failed
 }
 
-func ExampleParse() {
-	_, err := sim.Parse("outage.yaml", []byte(`version: 1
+func ExampleReadScenario() {
+	_, err := sim.ReadScenario("outage.yaml", strings.NewReader(`version: 1
 traffic:
   - topic: orders
     every: 50
@@ -78,16 +80,14 @@ traffic:
 	// Output: outage.yaml:4: traffic.0.every: "50": the unit is missing: write 50ms or 50s
 }
 
-func ExampleScenario_Marshal() {
+func ExampleScenario_WriteYAML() {
 	s := sim.Scenario{
 		Traffic: []sim.Stream{{Topic: "orders", Count: 100, Every: 50 * time.Millisecond}},
 		Faults:  []sim.TimedFault{{At: time.Second, Fault: fault.Silence().On(0)}},
 	}
-	file, err := s.Marshal()
-	if err != nil {
+	if err := s.WriteYAML(os.Stdout); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Print(string(file))
 	// Output:
 	// version: 1
 	// traffic:

@@ -14,10 +14,8 @@ import (
 // Expect says how a run should end. What is nil or zero is not checked. Each
 // expectation that fails gives a line in Report.Unmet.
 type Expect struct {
-	// Delivered, Failed, Refused and Stored are the counts of the [Report].
-	Delivered, Failed, Refused, Stored *int
-	// Visible is the [Report]'s too. Committed and Aborted count its transactions.
-	Visible, Committed, Aborted *int
+	// These are the counts of the [Report]. Write them as new(0).
+	Delivered, Failed, Refused, Stored, Visible, Committed, Aborted *int
 	// DeliveredFrom is a time from which every record that is offered is delivered.
 	// There must be one.
 	DeliveredFrom *time.Duration
@@ -58,10 +56,10 @@ func (e *Expect) counts() []*int {
 }
 
 func (e *Expect) unmet(r *Report) (lines []string) {
-	counts := [...]int{r.Delivered, r.Failed, r.Refused, r.Stored, r.Visible, r.Count(FateCommitted), r.Count(FateAborted)}
+	counts := [...]int{r.Delivered, r.Failed, r.Refused, r.Stored, r.Visible, r.Committed, r.Aborted}
 	for i, want := range e.counts() {
 		unit := "record"
-		if name := Fate(countNames[i]); name == FateCommitted || name == FateAborted {
+		if name := Outcome(countNames[i]); name == OutcomeCommitted || name == OutcomeAborted {
 			unit = "transaction"
 		}
 		if want != nil && *want != counts[i] {
@@ -69,9 +67,9 @@ func (e *Expect) unmet(r *Report) (lines []string) {
 		}
 	}
 	if from := e.DeliveredFrom; from != nil {
-		if !slices.ContainsFunc(r.Records, func(o Outcome) bool { return o.Offered >= *from }) {
+		if !slices.ContainsFunc(r.Records, func(o Record) bool { return o.Offered >= *from }) {
 			lines = append(lines, fmt.Sprintf("expected records to be delivered from %v on, but none was offered", *from))
-		} else if i := slices.IndexFunc(r.Records, func(o Outcome) bool { return o.Offered >= *from && o.Err != nil }); i >= 0 {
+		} else if i := slices.IndexFunc(r.Records, func(o Record) bool { return o.Offered >= *from && o.Err != nil }); i >= 0 {
 			lines = append(lines, fmt.Sprintf("expected every record from %v on to be delivered, but one offered at %v got: %v",
 				*from, r.Records[i].Offered, r.Records[i].Err))
 		}

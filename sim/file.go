@@ -4,22 +4,22 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// MaxFileSize is the most bytes that a scenario file may have.
-const MaxFileSize = 1 << 20
+const maxFileSize = 1 << 20
 
 // fileVersion is the newest format. A new key needs no new version; a changed meaning does.
 const fileVersion = 1
 
-// Parse reads a scenario file, and validates the scenario. The name is used only
+// ReadScenario reads a scenario file, and validates the scenario. The name is used only
 // in errors, which start with "name:line: ". docs/simulator.md has the format.
-func Parse(name string, data []byte) (Scenario, error) {
+func ReadScenario(name string, in io.Reader) (Scenario, error) {
 	var s Scenario
-	root, err := parseYAML(data)
+	root, err := parseYAML(in)
 	if err == nil {
 		err = s.read(root)
 	}
@@ -45,22 +45,27 @@ func (s *Scenario) read(root *yaml.Node) error {
 	if err := s.keys().read(root); err != nil {
 		return err
 	}
-	return s.Validate()
+	cfg, err := s.validate()
+	if err != nil {
+		return err
+	}
+	return in("remedy", in("settings", configure(&cfg, s.Remedy.Settings, nil)))
 }
 
-// Marshal returns the scenario as a file, which [Parse] turns back into the same
-// scenario, less Configure. It does not validate.
-func (s *Scenario) Marshal() ([]byte, error) {
+// WriteYAML writes the scenario as a file, which [ReadScenario] turns back into the
+// same scenario, less Configure. It does not validate.
+func (s *Scenario) WriteYAML(out io.Writer) error {
 	var file bytes.Buffer
 	encoder := yaml.NewEncoder(&file)
 	encoder.SetIndent(2)
 	if err := errors.Join(encoder.Encode(s.keys().write()), encoder.Close()); err != nil {
-		return nil, fmt.Errorf("sim: %w", err)
+		return fmt.Errorf("sim: %w", err)
 	}
-	if file.Len() > MaxFileSize {
-		return nil, fmt.Errorf("sim: %w", errFileTooLarge)
+	if file.Len() > maxFileSize {
+		return fmt.Errorf("sim: %w", errFileTooLarge)
 	}
-	return file.Bytes(), nil
+	_, err := file.WriteTo(out)
+	return err
 }
 
 // formatVersion is the value of the key "version".
@@ -79,15 +84,6 @@ func (formatVersion) read(n *yaml.Node) error {
 
 func (formatVersion) write() *yaml.Node { return scalarNode(strconv.Itoa(fileVersion)) }
 func (formatVersion) empty() bool       { return false }
-
-// A lineError is a mistake on a line of a file.
-type lineError struct {
-	line int
-	err  error
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("%d: %v", e.line, e.err) }
-func (e *lineError) Unwrap() error { return e.err }
 
 // lineOf follows a fieldError's path for as far as the file has it.
 func lineOf(n *yaml.Node, path []string) int {

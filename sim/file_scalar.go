@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/units"
 )
 
 // A scalar is a single value. Its key decides how it is read, not YAML's guess
@@ -52,7 +52,7 @@ func whole[T int | int32](value *T) binding { return scalar[T]{value, parseWhole
 func atLeastOne(value *int) binding         { return scalar[int]{value, notZero(parseWhole[int])} }
 func byteSize(value *int) binding           { return scalar[int]{value, notZero(parseBytes)} }
 func onOff(value *bool) binding             { return scalar[bool]{value, parseOnOff} }
-func span(value *time.Duration) binding     { return scalar[time.Duration]{value, parseSpan} }
+func span(value *time.Duration) binding     { return scalar[time.Duration]{value, units.ParseDuration} }
 func causeName(value *weir.Cause) binding   { return scalar[weir.Cause]{value, parseCause} }
 
 func optionalSpan(value **time.Duration) binding { return optional[time.Duration]{value, span} }
@@ -103,36 +103,13 @@ func parseOnOff(s string) (bool, error) {
 	return false, errors.New("use true or false")
 }
 
-// spaceAtUnit matches the spaces in "1m 30 s", but not the one in "1 5s".
-var spaceAtUnit = regexp.MustCompile(` *(\pL+) *`)
-
-func parseSpan(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(spaceAtUnit.ReplaceAllString(s, "$1"))
-	if err == nil {
-		return d, nil
-	}
-	if _, err := strconv.ParseFloat(s, 64); err == nil {
-		return 0, fmt.Errorf("the unit is missing: write %.20sms or %.20[1]ss", s)
-	}
-	return 0, errors.New("give a duration such as 50ms, 1.5s or 2m30s; the units are ns, us, ms, s, m and h")
-}
-
-// byteUnits has no "K" or "Mb", which could be 1000 or 1024, bits or bytes.
-var byteUnits = map[string]float64{
-	"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30,
-}
-
+// parseBytes keeps to what every platform's int holds.
 func parseBytes(s string) (int, error) {
-	digits := strings.TrimRightFunc(s, unicode.IsLetter)
-	n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	unit, known := byteUnits[s[len(digits):]]
-	switch {
-	case err != nil || !known || unit == 1 && n != math.Trunc(n):
-		return 0, errors.New("give a number of bytes such as 512 or 16KiB; the units are B, kB, MB, GB, KiB, MiB and GiB")
-	case math.Abs(n*unit) > math.MaxInt32:
+	n, err := units.ParseBytes(s)
+	if n > math.MaxInt32 {
 		return 0, errTooLarge
 	}
-	return int(math.Round(n * unit)), nil
+	return n, err
 }
 
 // causes has every cause, and causeNames their names.

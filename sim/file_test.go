@@ -1,7 +1,9 @@
 package sim_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"reflect"
@@ -68,7 +70,7 @@ func versionOneFile(t *testing.T) string {
 
 func checkParse(t rapid.TB, file string, want sim.Scenario) {
 	t.Helper()
-	got, err := sim.Parse("a.yaml", []byte(file))
+	got, err := sim.ReadScenario("a.yaml", strings.NewReader(file))
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, %v\nwant %+v\nfrom %s", got, err, want, file)
 	}
@@ -76,16 +78,16 @@ func checkParse(t rapid.TB, file string, want sim.Scenario) {
 
 func checkRoundTrip(t rapid.TB, s sim.Scenario) {
 	t.Helper()
-	file, err := s.Marshal()
-	if err != nil {
+	var file strings.Builder
+	if err := s.WriteYAML(&file); err != nil {
 		t.Fatal(err)
 	}
-	checkParse(t, string(file), s)
+	checkParse(t, file.String(), s)
 }
 
 func TestAVersionOneFileStillOpens(t *testing.T) { checkParse(t, versionOneFile(t), everyKey()) }
 
-func TestMarshalKeepsEveryField(t *testing.T) {
+func TestWritingKeepsEveryField(t *testing.T) {
 	checkRoundTrip(t, everyKey())
 	checkRoundTrip(t, transactionKeys())
 
@@ -112,7 +114,7 @@ func TestMarshalKeepsEveryField(t *testing.T) {
 	}
 }
 
-func TestMarshalKeepsAnyText(t *testing.T) {
+func TestWritingKeepsAnyText(t *testing.T) {
 	awkward := rapid.SampledFrom([]string{"", "null", "~", "no", "0x10", "a: b", "# c", "- d", "*e", "<<", "=", "---", " ", "\t", "\n", "\r", "'", `"`, "\u0085", "\ufeff"})
 	text := rapid.Map(rapid.SliceOfN(rapid.OneOf(awkward, rapid.String()), 0, 3), func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
@@ -124,9 +126,9 @@ func TestMarshalKeepsAnyText(t *testing.T) {
 	})
 }
 
-func TestMarshalRefusesWhatParseWould(t *testing.T) {
-	s := sim.Scenario{Description: strings.Repeat("x", sim.MaxFileSize)}
-	if _, err := s.Marshal(); err == nil || !strings.Contains(err.Error(), "over the limit") {
+func TestWritingRefusesWhatReadingWould(t *testing.T) {
+	s := sim.Scenario{Description: strings.Repeat("x", 1<<20)}
+	if err := s.WriteYAML(io.Discard); err == nil || !strings.Contains(err.Error(), "over the limit") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -190,7 +192,7 @@ func TestAMistakeGivesItsLineAndCause(t *testing.T) {
 		head + "    count: 99999999999":    `:4: traffic.0.count: "99999999999": the number is too large`,
 		head + "    size: 1Mb":             `:4: traffic.0.size: "1Mb": give a number of bytes`,
 		head + "    size: 1,5MiB":          `:4: traffic.0.size: "1,5MiB": give a number of bytes`,
-		head + "    size: 10.5":            `:4: traffic.0.size: "10.5": give a number of bytes`,
+		head + "    size: 10.5":            `:4: traffic.0.size: "10.5": give a whole number of bytes`,
 		head + "    size: 4GiB":            `:4: traffic.0.size: "4GiB": the number is too large`,
 		head + "    poisson: maybe":        `:4: traffic.0.poisson: "maybe": use true or false`,
 		head + "    topic: u":              ":4: traffic.0.topic: it is given twice, first on line 3",
@@ -208,7 +210,7 @@ func TestAMistakeGivesItsLineAndCause(t *testing.T) {
 		head + "name: \x01\nseed: 1":       ":4: this is not valid YAML: control characters",
 		head + "name: a: b\nseed: 1\nx: 2": ":4: this is not valid YAML",
 
-		// Validate finds these.
+		// Validation finds these.
 		head + "    size: 4":                                      ":4: traffic.0.size: 4 is out of range: use 8 to",
 		head + "    call: async":                                  `:4: traffic.0.call: unknown call "async"`,
 		head + "    partition: -1":                                ":4: traffic.0.partition: -1 is out of range",
@@ -231,7 +233,7 @@ func TestAMistakeGivesItsLineAndCause(t *testing.T) {
 		head + "settings:\n  acks: 1\n  delivery.timeout.ms: 1":   ":6: settings.delivery.timeout.ms is 1ms: it must be longer than linger.ms",
 		head + "remedy:\n  settings:\n    delivery.timeout.ms: 1": ":6: remedy.settings.delivery.timeout.ms is 1ms",
 	} {
-		if _, err := sim.Parse("a.yaml", []byte(file)); err == nil || !strings.HasPrefix(err.Error(), "a.yaml"+want) {
+		if _, err := sim.ReadScenario("a.yaml", strings.NewReader(file)); err == nil || !strings.HasPrefix(err.Error(), "a.yaml"+want) {
 			t.Errorf("%q\n got %v\nwant a.yaml%s", file, err, want)
 		}
 	}
@@ -244,14 +246,14 @@ func TestAFileCannotAskForEndlessWork(t *testing.T) {
 		fmt.Fprintf(&bomb, "k%d: &k%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*k%d,", i), 10))
 	}
 	for _, c := range []struct{ file, want string }{
-		{strings.Repeat("#", sim.MaxFileSize+1), "the file is over the limit of 1048576 bytes"},
+		{strings.Repeat("#", 1<<20+1), "the file is over the limit of 1048576 bytes"},
 		{bomb.String(), "with its aliases written out"},
 		{"name: &n " + strings.Repeat("x", 10_000) + "\ntraffic: [" + strings.Repeat("{topic: *n},", 300) + "]", "with its aliases written out"},
 		{"version: 1\ntraffic: &loop [*loop]", "refers to itself"},
 		{strings.Repeat("[", 100_000), "exceeded max depth"},
 		{"version: 1\ntraffic: [" + strings.Repeat("0,", 10_001) + "]", "there are 10001 entries, and the limit is 10000"},
 	} {
-		if _, err := sim.Parse("a.yaml", []byte(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := sim.ReadScenario("a.yaml", strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40q: got %v, want %s", c.file, err, c.want)
 		}
 	}
@@ -265,7 +267,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(file)
 	f.Add([]byte("version: 1\ntraffic: [{topic: t}]"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if s, err := sim.Parse("a.yaml", data); err == nil {
+		if s, err := sim.ReadScenario("a.yaml", bytes.NewReader(data)); err == nil {
 			checkRoundTrip(t, s)
 		} else if !strings.HasPrefix(err.Error(), "a.yaml:") {
 			t.Errorf("the error does not name the file: %v", err)

@@ -19,14 +19,18 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-var errFileTooLarge = fmt.Errorf("the file is over the limit of %d bytes", MaxFileSize)
+var errFileTooLarge = fmt.Errorf("the file is over the limit of %d bytes", maxFileSize)
 
 // parseYAML returns the file's one document, which is safe to walk with its aliases.
-func parseYAML(data []byte) (*yaml.Node, error) {
-	if len(data) > MaxFileSize {
+func parseYAML(file io.Reader) (*yaml.Node, error) {
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileSize {
 		return nil, errFileTooLarge
 	}
-	data, err := encodingOf(data).NewDecoder().Bytes(data)
+	data, err = encodingOf(data).NewDecoder().Bytes(data)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +45,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	case len(documents) > 1:
 		return nil, &lineError{documents[1].Line, errors.New("a second document starts here, and a file holds one scenario")}
 	}
-	budget := 2 * MaxFileSize
+	budget := 2 * maxFileSize
 	return documents[0], weigh(documents[0], 0, &budget)
 }
 

@@ -19,7 +19,7 @@ func TestACommitThatItsCoordinatorHasForgottenIsUnknown(t *testing.T) {
 		sim.TimedFault{At: time.Minute + 900*ms, Fault: fault.StoreSilently()}, sim.TimedFault{At: time.Minute + 1500*ms, Fault: fault.Heal()},
 	)
 	s.Transactions.Group = ""
-	if second := play(t, s).Transactions[1]; second.Fate != sim.FateUnknown || second.Visible != 2 {
+	if second := play(t, s).Transactions[1]; second.Outcome != sim.OutcomeUnknown || second.Visible != 2 {
 		t.Errorf("%+v", second)
 	}
 }

@@ -63,11 +63,11 @@ func runGuarded(scenario sim.Scenario) (report *sim.Report, err error) {
 }
 
 func asFile(scenario sim.Scenario) string {
-	file, err := scenario.Marshal()
-	if err != nil {
+	var file strings.Builder
+	if err := scenario.WriteYAML(&file); err != nil {
 		return err.Error()
 	}
-	return string(file)
+	return file.String()
 }
 
 // totals shows what the schedules reached.
@@ -87,9 +87,9 @@ func (s *totals) add(report *sim.Report) {
 	}
 	s.delivered += report.Delivered
 	s.refused += report.Refused
-	s.committed += report.Count(sim.FateCommitted)
-	s.aborted += report.Count(sim.FateAborted)
-	s.unknown += report.Count(sim.FateUnknown)
+	s.committed += report.Committed
+	s.aborted += report.Aborted
+	s.unknown += len(report.Transactions) - report.Committed - report.Aborted
 	for _, o := range report.Records {
 		failure, failed := errors.AsType[*weir.DeliveryError](o.Err)
 		switch {
@@ -134,7 +134,7 @@ func TestASchedulesFileReplaysItExactly(t *testing.T) {
 		if seed%4 == 0 {
 			scenario = randomTransactions(seed)
 		}
-		replay, err := sim.Parse("replay.yaml", []byte(asFile(scenario)))
+		replay, err := sim.ReadScenario("replay.yaml", strings.NewReader(asFile(scenario)))
 		if err != nil {
 			t.Fatal(err)
 		}

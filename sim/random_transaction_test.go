@@ -82,7 +82,7 @@ func recovered(s *sim.Scenario, report *sim.Report) error {
 	final := last[len(last)-1].Steps
 	err := final[len(final)-1].Err
 	wentWell := func(t sim.Transaction) bool {
-		return t.Fate == sim.FateCommitted || s.Transactions.Patience > 0 && t.Records > 0 && !slices.ContainsFunc(t.Steps, isTrouble)
+		return t.Outcome == sim.OutcomeCommitted || s.Transactions.Patience > 0 && t.Records > 0 && !slices.ContainsFunc(t.Steps, isTrouble)
 	}
 	if errors.Is(err, weir.ErrFenced) || slices.ContainsFunc(last, wentWell) { // Run has checked that it is fenced
 		return nil
@@ -107,11 +107,11 @@ func TestRandomTransactionsReachTheCommonFates(t *testing.T) {
 				failure, ok := errors.AsType[*weir.TransactionError](step.Err)
 				return ok && failure.OutcomeUnknown
 			})
-			reached[fmt.Sprintf("%s, in doubt %t", each.Fate, inDoubt)]++
+			reached[fmt.Sprintf("%s, in doubt %t", each.Outcome, inDoubt)]++
 		}
 	}
 	if reached["committed, in doubt false"]*reached["committed, in doubt true"]*reached["aborted, in doubt false"] == 0 {
-		t.Errorf("a fate is missing: %v", reached)
+		t.Errorf("an outcome is missing: %v", reached)
 	}
 }
 
@@ -145,7 +145,7 @@ func TestTransactionsUnderEachProtocol(t *testing.T) {
 		} {
 			got := ""
 			for _, each := range play(t, transfers(version, c.faults...)).Transactions {
-				got += fmt.Sprintf("%s %d, ", each.Fate, each.Visible)
+				got += fmt.Sprintf("%s %d, ", each.Outcome, each.Visible)
 			}
 			if got != c.want[version-1] {
 				t.Errorf("%s, protocol %d: got %swant %s", name, version, got, c.want[version-1])
@@ -178,7 +178,7 @@ func TestAFileWithTransactions(t *testing.T) {
 		{"transaction-version: 1", "produce-version: 9", "raise cluster.produce-version"},
 		{"transaction-version: 1", "transaction-version: 2, produce-version: 11", "t.yaml:3: cluster.transaction-version: 2 is out of range"},
 	} {
-		if _, err := sim.Parse("t.yaml", []byte(strings.Replace(string(file), c[0], c[1], 1))); !strings.Contains(fmt.Sprint(err), c[2]) {
+		if _, err := sim.ReadScenario("t.yaml", strings.NewReader(strings.Replace(string(file), c[0], c[1], 1))); !strings.Contains(fmt.Sprint(err), c[2]) {
 			t.Errorf("got %v, want %s", err, c[2])
 		}
 	}

@@ -22,9 +22,11 @@ type Report struct {
 	Stored int
 	// Visible counts those of them that a read_committed consumer gets.
 	Visible int
+	// Committed and Aborted count the transactions by outcome. That of any other is unknown.
+	Committed, Aborted int
 
 	// Records has each record, in the order in which they were offered.
-	Records []Outcome
+	Records []Record
 	// Transactions has each transaction, in order.
 	Transactions []Transaction
 	// Failures has each batch that failed, in order of time.
@@ -43,20 +45,22 @@ type Report struct {
 	Unmet []string
 }
 
-// Count returns the number of transactions with a fate.
-func (r *Report) Count(fate Fate) (n int) {
-	for i := range r.Transactions {
-		if r.Transactions[i].Fate == fate {
-			n++
+func (r *Report) countTransactions() {
+	for _, t := range r.Transactions {
+		switch t.Outcome {
+		case OutcomeCommitted:
+			r.Committed++
+		case OutcomeAborted:
+			r.Aborted++
+		default:
 		}
 	}
-	return n
 }
 
 const maxEvents = 500_000
 
-// An Outcome is the fate of one record.
-type Outcome struct {
+// A Record is what became of one record.
+type Record struct {
 	// Offered is when the record was due to be produced, and Done when it had its
 	// result or was refused.
 	Offered, Done time.Duration

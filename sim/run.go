@@ -17,9 +17,6 @@ var ErrContract = errors.New("the delivery contract was broken")
 // Run plays a scenario until every record has its outcome. With [ErrContract] it
 // returns the report as well; any other error is about the scenario itself.
 func Run(s Scenario) (*Report, error) {
-	if err := s.Validate(); err != nil {
-		return nil, fmt.Errorf("sim: %w", err)
-	}
 	r, err := newRun(&s)
 	if err == nil {
 		err = r.play()
@@ -29,6 +26,7 @@ func Run(s Scenario) (*Report, error) {
 	}
 	r.windDown()
 	violations := r.check.finish(r.cluster.Logs())
+	r.report.countTransactions()
 	r.report.Unmet = s.Expect.unmet(r.report)
 	if violations != nil {
 		return r.report, fmt.Errorf("sim: %w: %w", ErrContract, violations)
@@ -50,7 +48,7 @@ type run struct {
 }
 
 func newRun(s *Scenario) (*run, error) {
-	cfg, err := s.config()
+	cfg, err := s.validate()
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func during(from, until time.Duration, f fault.Fault) []sim.TimedFault {
 // warm is a record that has the producer connect, and then other streams.
 func warm(streams ...sim.Stream) []sim.Stream { return append([]sim.Stream{{Topic: "t"}}, streams...) }
 
-func latency(o sim.Outcome) time.Duration { return o.Done - o.Offered }
+func latency(o sim.Record) time.Duration { return o.Done - o.Offered }
 
 func TestLatencyIsTheSumOfTheModelsDelays(t *testing.T) {
 	const requestSize = 10_000
@@ -147,5 +147,13 @@ func BenchmarkTwoMinuteTimeout(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestConfigureRunsOnce(t *testing.T) {
+	calls := 0
+	play(t, sim.Scenario{Traffic: []sim.Stream{{Topic: "t"}}, Configure: func(*weir.Config) { calls++ }})
+	if calls != 1 {
+		t.Errorf("it ran %d times", calls)
 	}
 }

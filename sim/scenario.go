@@ -16,7 +16,7 @@ type Scenario struct {
 
 	// Settings changes the producer's defaults, by the names of [weir.Config.Set].
 	Settings map[string]string
-	// Configure, if not nil, runs after that. Dial and Logger are not used.
+	// Configure, if not nil, runs once after that. Dial and Logger are not used.
 	Configure func(*weir.Config)
 
 	Cluster Cluster

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/faultrule"
 	"github.com/weir/weir/internal/sim/driver"
 	"github.com/weir/weir/internal/sim/model"
@@ -32,38 +29,6 @@ const (
 	minValueSize     = 8 // a value starts with its record's number
 	defaultValueSize = 100
 )
-
-// A fieldError is a mistake in one field. Its path has the names of a scenario
-// file, and positions in lists from 0, as in traffic.2.size.
-type fieldError struct {
-	path []string
-	err  error
-}
-
-func (e *fieldError) Error() string {
-	path, cause := strings.Join(e.path, "."), e.err.Error()
-	if quoted := fmt.Sprintf("%.100q", path); quoted != `"`+path+`"` { // an unknown key can be anything
-		path = quoted
-	}
-	// Config's errors start with the setting's name.
-	if rest, named := strings.CutPrefix(cause, e.path[len(e.path)-1]+" "); named && slices.Contains(e.path, "settings") {
-		return path + " " + rest
-	}
-	return path + ": " + cause
-}
-
-func (e *fieldError) Unwrap() error { return e.err }
-
-// in puts an error, if there is one, under a field.
-func in(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if inner, ok := errors.AsType[*fieldError](err); ok {
-		return &fieldError{append([]string{name}, inner.path...), inner.err}
-	}
-	return &fieldError{[]string{name}, err}
-}
 
 func within[T int | time.Duration](name string, value, lowest, highest T) error {
 	if value < lowest || value > highest {
@@ -91,61 +56,13 @@ func each[T Topic | Stream | TimedFault](name string, entries []T, check func(*T
 	return nil
 }
 
-// Validate names the first field that is wrong or over a limit.
-func (s *Scenario) Validate() error {
+// validate names the first field that is wrong or over a limit, or returns the producer's settings.
+func (s *Scenario) validate() (weir.Config, error) {
 	if err := cmp.Or(in("cluster", s.Cluster.validate()), in("transactions", s.validateTransactions()),
 		s.validateTraffic(), s.validateFaults(), in("expect", s.Expect.validate())); err != nil {
-		return err
+		return weir.Config{}, err
 	}
-	cfg, err := s.config()
-	if err != nil {
-		return err
-	}
-	return in("remedy", in("settings", configure(&cfg, s.Remedy.Settings, nil)))
-}
-
-// config returns the producer's valid settings.
-func (s *Scenario) config() (weir.Config, error) {
-	const seeds = 3
-	cfg := weir.DefaultConfig()
-	for id := range int32(min(s.Cluster.brokers(), seeds)) {
-		cfg.Brokers = append(cfg.Brokers, model.Address(id))
-	}
-	if s.Transactions.Length > 0 {
-		cfg.TransactionalID = "sim"
-	}
-	err := configure(&cfg, s.Settings, s.Configure)
-	if err == nil && s.Transactions.Length > 0 && cfg.TransactionalID == "" {
-		err = in("transactional.id", errors.New("it is empty, and the scenario has transactions"))
-	}
-	return cfg, in("settings", err)
-}
-
-// configure applies the settings and then edit, and checks the result.
-func configure(cfg *weir.Config, settings map[string]string, edit func(*weir.Config)) error {
-	names := slices.Sorted(maps.Keys(settings))
-	for _, name := range names {
-		if err := cfg.Set(name, settings[name]); err != nil {
-			return in(name, withoutPrefix(err))
-		}
-	}
-	if edit != nil {
-		edit(cfg)
-	}
-	_, _, err := cfg.Parts()
-	if err = withoutPrefix(err); err != nil {
-		if name, _, _ := strings.Cut(err.Error(), " "); slices.Contains(names, name) {
-			return in(name, err)
-		}
-	}
-	return err
-}
-
-func withoutPrefix(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New(strings.TrimPrefix(err.Error(), "weir: "))
+	return s.config()
 }
 
 func (c *Cluster) brokers() int { return max(c.Brokers, 1) }
@@ -183,7 +100,7 @@ func (c *Cluster) validateTopics() error {
 	total, latest := 0, make(map[string]*Topic)
 	return each("topics", c.Topics, func(t *Topic) error {
 		if err := cmp.Or(
-			in("name", checkTopicName(t.Name)),
+			in("name", driver.CheckTopic(t.Name)),
 			within("at", t.At, 0, maxTime),
 			within("partitions", cmp.Or(t.Partitions, 1), 1, maxPartitions),
 			within("max-batch-bytes", t.MaxBatchBytes, 0, 1<<31-1),
@@ -207,15 +124,6 @@ func (c *Cluster) validateTopics() error {
 }
 
 func (t *Topic) partitions() int { return max(t.Partitions, 1) }
-
-// checkTopicName asks the producer's own rule.
-func checkTopicName(name string) error {
-	acc, err := accumulator.New(accumulator.DefaultConfig(), driver.Epoch)
-	if err != nil {
-		return err
-	}
-	return withoutPrefix(acc.Check(&accumulator.Record{Topic: name}))
-}
 
 func (s *Scenario) validateTraffic() error {
 	if len(s.Traffic) == 0 {
@@ -254,7 +162,7 @@ func (s *Stream) validate() error {
 	}
 	pin, _ := s.Partition.Pinned()
 	return cmp.Or(
-		in("topic", checkTopicName(s.Topic)),
+		in("topic", driver.CheckTopic(s.Topic)),
 		within("count", cmp.Or(s.Count, 1), 1, maxRecords),
 		within("start", s.Start, 0, maxTime),
 		within("every", s.Every, 0, maxTime),

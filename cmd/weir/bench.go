@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -124,14 +122,7 @@ func writeReport(cmd *cobra.Command, flags *benchFlags, report *bench.Report) (e
 	default:
 		err = view.WriteText(out)
 	}
-	if flags.html != "" {
-		var page bytes.Buffer
-		if err := view.WriteHTML(&page); err != nil {
-			return err
-		}
-		err = errors.Join(err, os.WriteFile(flags.html, page.Bytes(), 0o666))
-	}
-	return errors.Join(err, view.Err())
+	return errors.Join(err, savePage(flags.html, view.WriteHTML), view.Err())
 }
 
 func listWorkloadsAndLinks(out io.Writer) error {

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -108,27 +106,8 @@ func (f *benchFlags) check() (err error) {
 	if f.trace == "-" && f.payloads == "-" {
 		return errors.New("--trace and --payloads cannot both read standard input")
 	}
-	return f.checkPage()
-}
-
-// checkPage finds out before a long run what would lose its page.
-func (f *benchFlags) checkPage() error {
-	switch {
-	case f.html == "-" && (f.json || f.csv):
+	if f.html == "-" && (f.json || f.csv) {
 		return errors.New("--html - would write to standard output, as --json and --csv do")
-	case f.html == "" || f.html == "-":
-		return nil
-	case strings.HasPrefix(f.html, "-"):
-		return errors.New("--html needs the name of a file")
 	}
-	page, _ := os.Stat(f.html)
-	if folder, err := os.Stat(filepath.Dir(f.html)); err != nil || !folder.IsDir() || page != nil && page.IsDir() {
-		return fmt.Errorf("--html %s: give a file in a folder that exists", f.html)
-	}
-	for _, path := range append([]string{f.trace, f.payloads, f.open}, f.settings.files...) {
-		if input, _ := os.Stat(path); os.SameFile(page, input) {
-			return fmt.Errorf("--html would overwrite %s", path)
-		}
-	}
-	return nil
+	return checkPage(f.html, append([]string{f.trace, f.payloads, f.open}, f.settings.files...))
 }

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/bench"
+	"github.com/weir/weir/internal/units"
 	"github.com/weir/weir/wire"
 )
 
@@ -54,8 +53,8 @@ func (f *benchFlags) place(cfg *weir.Config) (bench.Place, error) {
 func (f *benchFlags) grid(cfg *weir.Config) (g bench.Grid, err error) {
 	var errs [4]error
 	g.Strategies, errs[0] = parseList("--strategy", f.strategies, f.parseStrategy)
-	g.Lingers, errs[1] = parseList("--linger", f.lingers, parseSpan)
-	g.BatchSizes, errs[2] = parseList("--batch-size", f.batchSizes, parseBytes)
+	g.Lingers, errs[1] = parseList("--linger", f.lingers, units.ParseDuration)
+	g.BatchSizes, errs[2] = parseList("--batch-size", f.batchSizes, units.ParseBytes)
 	g.Compressions, errs[3] = parseList("-z", f.compressions, func(s string) (weir.Codec, error) { return wire.ParseCodec(strings.ToLower(s)) })
 	switch err := cmp.Or(errs[:]...); {
 	case err != nil:
@@ -141,25 +140,4 @@ func describeTrace(name string, arrivals []bench.Arrival) string {
 	}
 	return fmt.Sprintf("%s from %s, with %s and %s of values",
 		count(int64(len(arrivals)), "record", "records"), name, count(int64(len(keys)), "key", "keys"), size(bytes))
-}
-
-// readInput reads the file at path, or for "-" standard input.
-func readInput[T any](path string, stdin io.Reader, read func(name string, in io.Reader) (T, error)) (none T, err error) {
-	if path == "-" {
-		return read(inputName(path), stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return none, err
-	}
-	defer file.Close()
-	return read(path, file)
-}
-
-// inputName leaves out the folder, as a report may be passed on.
-func inputName(path string) string {
-	if path == "-" {
-		return "stdin"
-	}
-	return filepath.Base(path)
 }

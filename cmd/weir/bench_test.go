@@ -139,7 +139,7 @@ func TestBenchMisuse(t *testing.T) {
 	for args, want := range map[string]string{
 		"--linger 0, 5ms":                    `"5ms" has no flag before it`,
 		"--linger 5":                         "write 5ms or 5s",
-		"--linger=-1ms":                      "give a duration",
+		"--linger=-1ms":                      "linger.ms is -1ms",
 		"--linger 5ms,0.005s":                "the list has that already",
 		"--linger=":                          "--linger is empty",
 		"--batch-size 16K":                   "the units are",
@@ -191,15 +191,6 @@ func TestBenchMisuse(t *testing.T) {
 		if o := runBench("", "", fields...); o.status != exitUsage || o.stdout != "" || !strings.Contains(o.stderr, want) {
 			t.Errorf("%s: want %q, got %+v", args, want, o)
 		}
-	}
-}
-
-func TestASpaceJoinsNoDigits(t *testing.T) {
-	if d, err := parseSpan("1 5ms"); err == nil {
-		t.Errorf("1 5ms is read as %v", d)
-	}
-	if d, err := parseSpan("1.5 ms"); d != 1500*time.Microsecond {
-		t.Errorf("1.5 ms is read as %v, %v", d, err)
 	}
 }
 

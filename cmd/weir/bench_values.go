@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/weir/weir/bench"
+	"github.com/weir/weir/internal/units"
 )
 
 // parseList reads the values of a flag that takes a list.
@@ -32,20 +29,6 @@ func parseList[T comparable](flag string, texts []string, parse func(string) (T,
 	return values, nil
 }
 
-// spaceAtUnit matches the space in "5 ms", but not the one in "1 5ms".
-var spaceAtUnit = regexp.MustCompile(` *(\pL+) *`)
-
-func parseSpan(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(spaceAtUnit.ReplaceAllString(s, "$1"))
-	if err == nil && d >= 0 {
-		return d, nil
-	}
-	if n, err := strconv.ParseFloat(s, 64); err == nil && n > 0 {
-		return 0, fmt.Errorf("the unit is missing: write %.20sms or %.20[1]ss", s)
-	}
-	return 0, errors.New("give a duration such as 500us, 50ms or 1.5s")
-}
-
 // A spanFlag is a duration above zero. Unlike pflag's, it says how to mend one without a unit.
 type spanFlag time.Duration
 
@@ -53,25 +36,11 @@ func (f *spanFlag) Type() string   { return "duration" }
 func (f *spanFlag) String() string { return strconv.FormatInt(int64(*f), 10) }
 
 func (f *spanFlag) Set(s string) error {
-	d, err := parseSpan(s)
-	if *f = spanFlag(d); err == nil && d == 0 {
+	d, err := units.ParseDuration(s)
+	if *f = spanFlag(d); err == nil && d <= 0 {
 		return errors.New("it must be above 0")
 	}
 	return err
-}
-
-// parseBytes takes no "16K", which could be 16,000 or 16,384, and no "1Gb", which could be bits.
-func parseBytes(s string) (int, error) {
-	n, err := humanize.ParseBytes(s)
-	switch {
-	case err != nil || !strings.ContainsAny(s[len(s)-1:], "0123456789B"):
-		return 0, errors.New("give a number of bytes such as 512 or 16KiB; the units are B, kB, MB, GB, KiB, MiB and GiB")
-	case strings.Contains(s, ".") && !strings.ContainsAny(s, "kKmMgGtT"):
-		return 0, errors.New("give a whole number of bytes, with no mark between the thousands")
-	case n > math.MaxInt:
-		return 0, errors.New("the number is too large")
-	}
-	return int(n), nil
 }
 
 // parseSize reads BYTES[-MAXBYTES][:WEIGHT].
@@ -81,8 +50,8 @@ func parseSize(s string) (part bench.Size, err error) {
 	}
 	s, weight, weighted := strings.Cut(s, ":")
 	from, to, ranged := strings.Cut(s, "-")
-	if part.Bytes, err = parseBytes(from); err == nil && ranged {
-		if part.MaxBytes, err = parseBytes(to); err == nil && part.MaxBytes < part.Bytes {
+	if part.Bytes, err = units.ParseBytes(from); err == nil && ranged {
+		if part.MaxBytes, err = units.ParseBytes(to); err == nil && part.MaxBytes < part.Bytes {
 			err = errors.New("a range goes from the smaller size to the larger")
 		}
 	}
@@ -102,16 +71,16 @@ func parseLink(parts []string) (link bench.Link, err error) {
 		}
 		parts = parts[1:]
 	}
-	rate := func(s string) (int, error) { return parseBytes(strings.TrimSuffix(s, "/s")) }
+	rate := func(s string) (int, error) { return units.ParseBytes(strings.TrimSuffix(s, "/s")) }
 	figures := map[string]func(string) error{
 		"brokers":      parseInto(&link.Brokers, parseBrokerCount),
-		"round-trip":   parseInto(&link.RoundTrip, parseSpan),
-		"jitter":       parseInto(&link.Jitter, parseSpan),
+		"round-trip":   parseInto(&link.RoundTrip, units.ParseDuration),
+		"jitter":       parseInto(&link.Jitter, units.ParseDuration),
 		"bandwidth":    parseInto(&link.Bandwidth, rate),
-		"request-time": parseInto(&link.RequestTime, parseSpan),
-		"batch-time":   parseInto(&link.BatchTime, parseSpan),
+		"request-time": parseInto(&link.RequestTime, units.ParseDuration),
+		"batch-time":   parseInto(&link.BatchTime, units.ParseDuration),
 		"service-rate": parseInto(&link.ServiceRate, rate),
-		"commit-time":  parseInto(&link.CommitTime, parseSpan),
+		"commit-time":  parseInto(&link.CommitTime, units.ParseDuration),
 	}
 	for _, part := range parts {
 		name, value, _ := strings.Cut(part, "=")

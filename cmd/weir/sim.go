@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -78,14 +76,7 @@ func writeStudy(out io.Writer, flags *simFlags, study *timeline.Study) error {
 	default:
 		err = study.WriteText(out, flags.all)
 	}
-	if flags.html == "" {
-		return err
-	}
-	var page bytes.Buffer
-	if err := study.WriteHTML(&page); err != nil {
-		return err
-	}
-	return errors.Join(err, os.WriteFile(flags.html, page.Bytes(), 0o666))
+	return errors.Join(err, savePage(flags.html, study.WriteHTML))
 }
 
 // listBuiltins gives the first sentence of each description.

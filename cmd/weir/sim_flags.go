@@ -7,9 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -57,21 +55,10 @@ func (f *simFlags) check(args []string) error {
 		return errors.New("--all is for the text of a single run; --json always has every batch")
 	case f.json && f.html == "-":
 		return errors.New("--json and --html - would both write to standard output")
-	case !f.set.Changed("html") || f.html == "-":
-		return nil
-	case f.html == "" || strings.HasPrefix(f.html, "-"):
-		return errors.New("--html needs the name of a file")
+	case f.set.Changed("html") && f.html == "":
+		return errors.New("--html is empty")
 	}
-	page, _ := os.Stat(f.html)
-	if scenario, _ := os.Stat(args[0]); os.SameFile(page, scenario) {
-		return fmt.Errorf("--html would overwrite the scenario %s", args[0])
-	}
-	for _, path := range f.settings.files {
-		if settings, _ := os.Stat(path); os.SameFile(page, settings) {
-			return fmt.Errorf("--html would overwrite the settings %s", path)
-		}
-	}
-	return nil
+	return checkPage(f.html, append([]string{args[0]}, f.settings.files...))
 }
 
 func (f *simFlags) plan(source string, stdin io.Reader, notify func(string)) (timeline.Plan, error) {
@@ -109,25 +96,12 @@ func (f *simFlags) plan(source string, stdin io.Reader, notify func(string)) (ti
 	return plan, err
 }
 
-func readScenario(path string, in io.Reader) (sim.Scenario, error) {
-	if path == "-" {
-		path = "stdin"
-	} else {
-		file, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return sim.Scenario{}, noScenario(path)
-		} else if err != nil {
-			return sim.Scenario{}, err
-		}
-		defer file.Close()
-		in = file
+func readScenario(path string, stdin io.Reader) (sim.Scenario, error) {
+	s, err := readInput(path, stdin, sim.ReadScenario)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, noScenario(path)
 	}
-	data, err := io.ReadAll(io.LimitReader(in, sim.MaxFileSize+1)) // enough for Parse to refuse
-	if err != nil {
-		return sim.Scenario{}, err
-	}
-	s, err := sim.Parse(path, data)
-	s.Name = cmp.Or(s.Name, filepath.Base(path))
+	s.Name = cmp.Or(s.Name, inputName(path))
 	return s, err
 }
 

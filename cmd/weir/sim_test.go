@@ -70,7 +70,7 @@ func TestSimWritesThePageBesideItsOtherOutput(t *testing.T) {
 	if o := checkSim(t, "", "paused --html -", exitOK, "<!DOCTYPE html>"); o.stdout != contentOf(t, "page.html") {
 		t.Error("the file differs from the printed page")
 	}
-	checkSim(t, "", "paused --html "+filepath.Join("missing", "page.html"), exitFailed, "page.html")
+	checkSim(t, "", "paused --html "+filepath.Join("missing", "page.html"), exitUsage, "a folder that exists")
 }
 
 func TestSimPrefersAFileToABuiltinAndNeverOverwritesIt(t *testing.T) {
@@ -78,7 +78,7 @@ func TestSimPrefersAFileToABuiltinAndNeverOverwritesIt(t *testing.T) {
 	if err := os.WriteFile("paused", []byte(quietScenario), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	checkSim(t, "", "paused --html ./paused", exitUsage, "would overwrite the scenario")
+	checkSim(t, "", "paused --html ./paused", exitUsage, "would overwrite paused")
 	checkSim(t, "", "paused --all", exitOK, "batch 1, t-0")
 	if err := os.Mkdir("rejected", 0o700); err != nil {
 		t.Fatal(err)
@@ -107,7 +107,7 @@ func TestSimRefusesWrongUsage(t *testing.T) {
 		checkSim(t, "", args, exitUsage, want)
 	}
 	checkSim(t, quietScenario+"sede: 1", "-", exitUsage, "weir: stdin:3: sede: unknown key")
-	checkSim(t, quietScenario+strings.Repeat("#", sim.MaxFileSize), "-", exitUsage, "stdin: the file is over the limit")
+	checkSim(t, quietScenario+strings.Repeat("#", 1<<20), "-", exitUsage, "stdin: the file is over the limit")
 }
 
 func TestSimManualHasEveryBuiltinAndAScenarioThatPasses(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/bench"
 )
 
@@ -62,7 +64,7 @@ func titled(name, description string) string {
 func traffic(w *bench.Workload) string {
 	load := exact(math.Round(w.Rate*100)/100) + " records/s"
 	if w.Shape == bench.ShapeClosedLoop {
-		load = count(w.Callers, "caller")
+		load = english.Plural(w.Callers, "caller", "")
 	}
 	parts := []string{load + " for " + span(w.Duration)}
 	if len(w.Sizes) > 0 {
@@ -73,11 +75,11 @@ func traffic(w *bench.Workload) string {
 	case w.Keys == 0:
 		parts = append(parts, "no keys")
 	case w.Skew > 0:
-		parts = append(parts, count(w.Keys, "key")+" with skew "+exact(w.Skew))
+		parts = append(parts, english.Plural(w.Keys, "key", "")+" with skew "+exact(w.Skew))
 	default:
-		parts = append(parts, count(w.Keys, "key"))
+		parts = append(parts, english.Plural(w.Keys, "key", ""))
 	}
-	return strings.Join(append(parts, count(w.Partitions, "partition")), ", ")
+	return strings.Join(append(parts, english.Plural(w.Partitions, "partition", "")), ", ")
 }
 
 func sizes(mix []bench.Size) string {
@@ -128,7 +130,7 @@ func (v *View) losses() []fact {
 	switch {
 	case len(lossy) > 0:
 		return []fact{
-			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), count(len(v.rows), "row"))},
+			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), english.Plural(len(v.rows), "row", ""))},
 			{"", lossy[0].Name + ": " + plain(lossy[0].FirstError)},
 		}
 	case !v.anyRow(func(r row) bool { return r.Delivered > 0 }):

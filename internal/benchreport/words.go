@@ -54,12 +54,5 @@ func exactSize(bytes int) string {
 	return strconv.Itoa(bytes) + " B"
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
-
 // plain makes the text of a file or a broker one harmless line, with single blanks.
 func plain(s string) string { return harmless.Line(strings.Join(strings.Fields(s), " ")) }

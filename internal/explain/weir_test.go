@@ -113,7 +113,7 @@ func TestAReplayEndsInTheSameMessage(t *testing.T) {
 	} {
 		want := read(message, nil).Findings[0]
 		records := play(t, strings.Fields(want.Replay)[2:]...).Records
-		i := slices.IndexFunc(records, func(o sim.Outcome) bool { return o.Err != nil })
+		i := slices.IndexFunc(records, func(o sim.Record) bool { return o.Err != nil })
 		if i < 0 {
 			t.Errorf("nothing fails in %s", want.Replay)
 		} else if r := read(records[i].Err.Error(), nil); r.Findings[0].Rule != want.Rule || len(r.Partitions) > 0 && strings.HasSuffix(r.Partitions[0].Topic, "-") {

@@ -104,17 +104,17 @@ func (b *batch) start() time.Duration {
 type outcome string
 
 const (
-	acknowledged outcome = "acknowledged"
-	expired      outcome = "expired"
-	failed       outcome = "failed"
-	split        outcome = "split"
-	unknown      outcome = "unknown" // the report's events stop before it
+	delivered outcome = "delivered"
+	expired   outcome = "expired"
+	failed    outcome = "failed"
+	split     outcome = "split"
+	unknown   outcome = "unknown" // the report's events stop before it
 )
 
 func (b *batch) outcome() outcome {
 	switch {
 	case b.end.Kind == accumulator.EventAcked:
-		return acknowledged
+		return delivered
 	case b.end.Kind == accumulator.EventRepacked:
 		return split
 	case b.failure == nil:

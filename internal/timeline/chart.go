@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/accumulator"
 )
 
@@ -136,7 +138,7 @@ func (c *chart) addMarks() {
 		c.Marks, c.Height = append(c.Marks, drawn), c.Height+at(markHeight)
 	}
 	if hidden := len(c.run.marks) - len(c.Marks); hidden > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("Not drawn: %s.", count(hidden, "later fault", "later faults")))
+		c.Notes = append(c.Notes, fmt.Sprintf("Not drawn: %s.", english.Plural(hidden, "later fault", "")))
 	}
 }
 

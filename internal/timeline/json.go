@@ -27,7 +27,7 @@ type jsonStudy struct {
 }
 
 type jsonRun struct {
-	Policy   string   `json:"policy"`
+	Policy   string   `json:"expiry_policy"`
 	Checked  bool     `json:"checked"`
 	Unmet    []string `json:"unmet"`
 	Broken   string   `json:"broken,omitempty"`
@@ -45,10 +45,10 @@ type jsonRun struct {
 	WireBytes int64       `json:"wire_bytes"`
 	PeakBytes int         `json:"peak_bytes"`
 
-	Faults       []jsonFault       `json:"faults"`
-	Batches      []jsonBatch       `json:"batches"`
-	Transactions []jsonTransaction `json:"transactions"`
-	DroppedSteps int               `json:"dropped_steps"`
+	Faults        []jsonFault       `json:"faults"`
+	Batches       []jsonBatch       `json:"batches"`
+	Transactions  []jsonTransaction `json:"transactions"`
+	DroppedEvents int               `json:"dropped_events"`
 }
 
 type jsonCause struct {
@@ -71,21 +71,29 @@ type jsonFault struct {
 }
 
 type jsonBatch struct {
-	Number    int              `json:"number"`
-	Topic     string           `json:"topic"`
-	Partition int32            `json:"partition"`
-	Records   int              `json:"records"`
-	Bytes     int              `json:"bytes"`
-	Created   millis           `json:"created_ms"`
-	Deadline  millis           `json:"deadline_ms"`
-	Outcome   outcome          `json:"outcome"`
-	Stages    map[stage]millis `json:"stages_ms"`
-	Steps     []jsonStep       `json:"steps"`
+	Number    int         `json:"number"`
+	Topic     string      `json:"topic"`
+	Partition int32       `json:"partition"`
+	Records   int         `json:"records"`
+	Bytes     int         `json:"bytes"`
+	Created   millis      `json:"created_ms"`
+	Deadline  millis      `json:"deadline_ms"`
+	Outcome   outcome     `json:"outcome"`
+	Stages    jsonStages  `json:"stages_ms"`
+	Events    []jsonEvent `json:"events"`
 }
 
-type jsonStep struct {
+type jsonStages struct {
+	Metadata millis `json:"metadata"`
+	Linger   millis `json:"linger"`
+	Queued   millis `json:"queued"`
+	InFlight millis `json:"in_flight"`
+	Backoff  millis `json:"backoff"`
+}
+
+type jsonEvent struct {
 	At           millis `json:"at_ms"`
-	Step         string `json:"step"`
+	Kind         string `json:"kind"`
 	Reason       string `json:"reason,omitempty"`
 	Broker       *int32 `json:"broker,omitempty"`
 	Offset       *int64 `json:"offset,omitempty"`
@@ -125,7 +133,7 @@ func (r *run) json() jsonRun {
 		Latency:  jsonLatency{inMillis(s.p50), inMillis(s.p99), inMillis(s.slowest)},
 		Requests: r.Stats.Requests, Retries: r.Stats.Retries, WireBytes: r.Stats.WireBytes, PeakBytes: r.PeakBytes,
 		Faults:  mapped(r.marks, func(m mark) jsonFault { return jsonFault{inMillis(m.at), m.text} }),
-		Batches: mapped(r.batches, (*batch).json), DroppedSteps: r.DroppedEvents,
+		Batches: mapped(r.batches, (*batch).json), DroppedEvents: r.DroppedEvents,
 		Transactions: mapped(r.transactions(), transaction.json),
 	}
 	if r.broken != nil {
@@ -139,16 +147,16 @@ func (b *batch) json() jsonBatch {
 	return jsonBatch{
 		Number: b.number, Topic: b.topic, Partition: b.partition, Records: b.end.Records, Bytes: b.end.Size,
 		Created: inMillis(b.created), Deadline: inMillis(b.deadline), Outcome: b.outcome(),
-		Stages: map[stage]millis{
-			stageMetadata: inMillis(spent.Metadata), stageLinger: inMillis(spent.Linger), stageQueued: inMillis(spent.Queued),
-			stageInFlight: inMillis(spent.InFlight), stageBackoff: inMillis(spent.Backoff),
+		Stages: jsonStages{
+			Metadata: inMillis(spent.Metadata), Linger: inMillis(spent.Linger), Queued: inMillis(spent.Queued),
+			InFlight: inMillis(spent.InFlight), Backoff: inMillis(spent.Backoff),
 		},
-		Steps: mapped(b.steps, b.jsonStep),
+		Events: mapped(b.steps, b.jsonEvent),
 	}
 }
 
-func (b *batch) jsonStep(e *accumulator.Event) jsonStep {
-	j := jsonStep{At: inMillis(e.At), Step: e.Kind.String()}
+func (b *batch) jsonEvent(e *accumulator.Event) jsonEvent {
+	j := jsonEvent{At: inMillis(e.At), Kind: e.Kind.String()}
 	switch e.Kind {
 	case accumulator.EventReady:
 		j.Reason = e.Reason.String()

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
 )
@@ -33,7 +35,7 @@ func (b *batch) story(marks []mark) []line {
 				skipped++
 			}
 			if i == end-tail {
-				lines = append(lines, line{"", "  ... " + count(skipped, "more attempt", "more attempts")})
+				lines = append(lines, line{"", "  ... " + english.Plural(skipped, "more attempt", "")})
 			}
 			continue
 		}
@@ -91,9 +93,9 @@ func (b *batch) tell(e *accumulator.Event) string {
 		return "to be retried: " + errorName(e.Err)
 	case accumulator.EventAcked:
 		if e.Offset < 0 {
-			return "acknowledged"
+			return "delivered"
 		}
-		return fmt.Sprintf("acknowledged at offset %d", e.Offset)
+		return fmt.Sprintf("delivered at offset %d", e.Offset)
 	case accumulator.EventFailed:
 		return fmt.Sprintf("%s: %v", strings.ToUpper(string(b.outcome())), b.failure.Cause)
 	}
@@ -171,7 +173,7 @@ func (g group) story(marks []mark) []line {
 	}
 	where, lasted := rest[0].String(), slices.Min(lives).String()
 	if len(places) > 1 {
-		where = count(len(places), "partition", "partitions")
+		where = english.Plural(len(places), "partition", "")
 	}
 	if longest := slices.Max(lives).String(); longest != lasted {
 		lasted += " to " + longest

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/sim"
@@ -82,7 +84,6 @@ func (p Plan) play(overrides []Setting, check bool) (*run, error) {
 			}
 		}
 	}
-	s.Remedy = sim.Remedy{} // it need not agree with the overrides
 	report, err := sim.Run(s)
 	if refused != nil {
 		return nil, refused
@@ -101,7 +102,7 @@ func (s *Study) Err() error {
 	var errs []error
 	for _, r := range s.runs {
 		if errs = append(errs, r.broken); len(r.Unmet) > 0 {
-			errs = append(errs, fmt.Errorf("%s not met", count(len(r.Unmet), "expectation", "expectations")))
+			errs = append(errs, fmt.Errorf("%s not met", english.Plural(len(r.Unmet), "expectation", "")))
 		}
 	}
 	return errors.Join(errs...)

@@ -153,14 +153,14 @@ func TestJSONKeepsItsFields(t *testing.T) {
 		t.Fatalf("want one line of JSON without a null, got %s", got)
 	}
 	checkHas(t, got, `{"version":1,"name":"expiring-1","description":`, `"seed":"0","settings":{"acks":"all","expiry.policy":"legacy"`,
-		`"ok":true,"runs":[{"policy":"legacy","checked":true,"unmet":[],"duration_ms":31030,"delivered":1,"failed":1,"refused":0,"stored":1,`,
+		`"ok":true,"runs":[{"expiry_policy":"legacy","checked":true,"unmet":[],"duration_ms":31030,"delivered":1,"failed":1,"refused":0,"stored":1,`,
 		`"causes":[{"cause":"unreachable","records":1,"maybe_written":0,"first_at_ms":31030,"message":"Expiring 1 `,
 		`"latency_ms":{"p50":`, `"p99":`, `"max":`, `"requests":1,"retries":0,"wire_bytes":`, `"peak_bytes":`,
-		`"faults":[{"at_ms":500,"text":"refuse"}`, `"step":"sent","broker":0}`, `"step":"acknowledged","offset":0}`,
+		`"faults":[{"at_ms":500,"text":"refuse"}`, `"kind":"sent","broker":0}`, `"kind":"acknowledged","offset":0}`,
 		`{"number":2,"topic":"xxxxx","partition":0,"records":1,"bytes":78,"created_ms":1000,"deadline_ms":121000,"outcome":"expired",`,
-		`"stages_ms":{"backoff":0,"in-flight":0,"linger":0,"metadata":0,"queued":30030},"steps":[{"at_ms":1000,"step":"created"},`,
-		`{"at_ms":1000,"step":"ready","reason":"linger"},{"at_ms":31030,"step":"failed","cause":"unreachable","maybe_written":false,"error":"Expiring 1 `,
-		`"dropped_steps":0}]}`)
+		`"stages_ms":{"metadata":0,"linger":0,"queued":30030,"in_flight":0,"backoff":0},"events":[{"at_ms":1000,"kind":"created"},`,
+		`{"at_ms":1000,"kind":"ready","reason":"linger"},{"at_ms":31030,"kind":"failed","cause":"unreachable","maybe_written":false,"error":"Expiring 1 `,
+		`"dropped_events":0}]}`)
 }
 
 type fullDisk struct{}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/property"
 	"github.com/weir/weir/internal/secure"
@@ -104,7 +106,7 @@ func (r *run) facts() (facts []fact) {
 	}
 	if stats := &r.Stats; stats.Batches > 0 {
 		add("sent", "%s in %s, %s; %s on the wire", batches(int(stats.Batches)),
-			count(int(stats.Requests), "request", "requests"), count(int(stats.Retries), "retry", "retries"), size(int(stats.WireBytes)))
+			english.Plural(int(stats.Requests), "request", ""), english.Plural(int(stats.Retries), "retry", "retries"), size(int(stats.WireBytes)))
 		add("left for", "%s", reasons(stats.Reasons))
 	}
 	add("buffer", "at most %s of %s", size(r.PeakBytes), size(r.Config.BufferMemory))
@@ -154,8 +156,8 @@ func (s *Study) comparison() (rows [][]string) {
 	row("in the log", func(r *run) string { return comma(r.Stored) })
 	if s.Scenario.Transactions.Length > 0 {
 		row("visible", func(r *run) string { return comma(r.Visible) })
-		row("committed", func(r *run) string { return comma(r.Count(sim.FateCommitted)) })
-		row("aborted", func(r *run) string { return comma(r.Count(sim.FateAborted)) })
+		row("committed", func(r *run) string { return comma(r.Committed) })
+		row("aborted", func(r *run) string { return comma(r.Aborted) })
 	}
 	row("causes", func(r *run) string {
 		var names []string

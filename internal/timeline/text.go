@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/internal/harmless"
 )
 
@@ -87,7 +89,7 @@ func (r *run) writeStories(w io.Writer, all bool) {
 		}
 	}
 	if untoldBatches+untoldMarks > 0 {
-		writeLines(w, line{"", fmt.Sprintf("Not shown: %s and %s. --all lists them.", batches(untoldBatches), count(untoldMarks, "fault", "faults"))})
+		writeLines(w, line{"", fmt.Sprintf("Not shown: %s and %s. --all lists them.", batches(untoldBatches), english.Plural(untoldMarks, "fault", ""))})
 	}
 	if r.DroppedEvents > 0 {
 		writeLines(w, line{"", r.cutShort()})

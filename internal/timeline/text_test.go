@@ -18,7 +18,7 @@ func textOf(t *testing.T, s sim.Scenario) string {
 
 func TestTextTellsEachLifeAndFoldsRepeats(t *testing.T) {
 	checkHas(t, textOf(t, builtin(t, "low-traffic")),
-		"batch 1, metrics-0: 1 record, 170 B 0.000s created 0.050s ready: its linger is over 0.050s sent to broker 0 0.052s acknowledged at offset 0",
+		"batch 1, metrics-0: 1 record, 170 B 0.000s created 0.050s ready: its linger is over 0.050s sent to broker 0 0.052s delivered at offset 0",
 		"and 9 more like it up to 0.900s: 9 records in metrics-0", "0.980s *** refuse",
 		"batch 11, metrics-0: 2 records", "1.151s EXPIRED: unreachable Expiring 2 record(s)", "Cause: unreachable.", "and 1 more like it",
 		"1.480s (meanwhile: heal)", "1.480s *** heal",
@@ -43,7 +43,7 @@ func TestTextFoldsRetries(t *testing.T) {
 }
 
 func TestTextTellsOfSplitsRefusalsAndRecordsThatFailedYetWereStored(t *testing.T) {
-	checkHas(t, textOf(t, splitting()), "8 records", "split into smaller batches", "split off a larger batch", "acknowledged at offset 0")
+	checkHas(t, textOf(t, splitting()), "8 records", "split into smaller batches", "split off a larger batch", "delivered at offset 0")
 	checkHas(t, textOf(t, sim.Scenario{Traffic: []sim.Stream{{Topic: "t", Size: 2 << 20}}}), "refused 1 record; the first: record is too large")
 	silent := sim.Scenario{Traffic: []sim.Stream{{Topic: "t"}}, Faults: []sim.TimedFault{{Fault: fault.StoreSilently()}}}
 	checkHas(t, textOf(t, silent), "1 may have been written in the log 1 record, among them 1 that failed")

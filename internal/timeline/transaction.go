@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/sim"
 )
 
@@ -32,7 +34,7 @@ func (t transaction) troubled() bool {
 }
 
 func (t transaction) title() string {
-	return fmt.Sprintf("transaction %d, %s: %s, %s visible", t.number, t.Fate, records(t.Records), comma(t.Visible))
+	return fmt.Sprintf("transaction %d, %s: %s, %s visible", t.number, t.Outcome, records(t.Records), comma(t.Visible))
 }
 
 func (t transaction) story() []line {
@@ -57,7 +59,7 @@ func (r *run) writeTransactions(w io.Writer, all bool) {
 	transactions, told := r.transactions(), make(map[bool]int)
 	untold := len(transactions)
 	for i, t := range transactions {
-		if !all && i > 0 && !t.troubled() && !transactions[i-1].troubled() && t.Fate == transactions[i-1].Fate {
+		if !all && i > 0 && !t.troubled() && !transactions[i-1].troubled() && t.Outcome == transactions[i-1].Outcome {
 			continue
 		}
 		if told[t.troubled()]++; all || told[t.troubled()] <= mostTold {
@@ -70,7 +72,7 @@ func (r *run) writeTransactions(w io.Writer, all bool) {
 	}
 }
 
-func transactionCount(n int) string { return count(n, "transaction", "transactions") }
+func transactionCount(n int) string { return english.Plural(n, "transaction", "") }
 
 func (r *run) transactionFacts() []fact {
 	if len(r.Transactions) == 0 {
@@ -78,21 +80,21 @@ func (r *run) transactionFacts() []fact {
 	}
 	facts := []fact{
 		{"visible", records(r.Visible) + ", to a read_committed consumer"},
-		{"committed", transactionCount(r.Count(sim.FateCommitted))},
-		{"aborted", transactionCount(r.Count(sim.FateAborted))},
+		{"committed", transactionCount(r.Committed)},
+		{"aborted", transactionCount(r.Aborted)},
 	}
-	if n := r.Count(sim.FateUnknown); n > 0 {
+	if n := len(r.Transactions) - r.Committed - r.Aborted; n > 0 {
 		facts = append(facts, fact{"unknown", transactionCount(n)})
 	}
 	return facts
 }
 
 type jsonTransaction struct {
-	Number  int        `json:"number"`
-	Fate    sim.Fate   `json:"fate"`
-	Records int        `json:"records"`
-	Visible int        `json:"visible"`
-	Steps   []jsonCall `json:"steps"`
+	Number  int         `json:"number"`
+	Outcome sim.Outcome `json:"outcome"`
+	Records int         `json:"records"`
+	Visible int         `json:"visible"`
+	Steps   []jsonCall  `json:"steps"`
 }
 
 type jsonCall struct {
@@ -103,7 +105,7 @@ type jsonCall struct {
 }
 
 func (t transaction) json() jsonTransaction {
-	return jsonTransaction{t.number, t.Fate, t.Records, t.Visible, mapped(t.Steps, func(s sim.TransactionStep) jsonCall {
+	return jsonTransaction{t.number, t.Outcome, t.Records, t.Visible, mapped(t.Steps, func(s sim.TransactionStep) jsonCall {
 		j := jsonCall{Call: s.Call, At: inMillis(s.At), Done: inMillis(s.Done)}
 		if s.Err != nil {
 			j.Error = s.Err.Error()
@@ -120,9 +122,9 @@ func (c *chart) addTransactions() {
 		return
 	}
 	r := row{Y: c.Height, Height: at(leastRowHeight), Name: "transactions", Label: "transactions"}
-	r.Tally = fmt.Sprintf("%s of %s committed", comma(c.run.Count(sim.FateCommitted)), comma(len(all)))
+	r.Tally = fmt.Sprintf("%s of %s committed", comma(c.run.Committed), comma(len(all)))
 	if len(all) > most {
-		all, c.Notes = all[:most], append(c.Notes, fmt.Sprintf("Not drawn: %s.", count(len(all)-most, "later transaction", "later transactions")))
+		all, c.Notes = all[:most], append(c.Notes, fmt.Sprintf("Not drawn: %s.", english.Plural(len(all)-most, "later transaction", "")))
 	}
 	for i, t := range all {
 		var details []string
@@ -130,7 +132,7 @@ func (c *chart) addTransactions() {
 			details = append(details, strings.TrimSpace(l.time+" "+strings.TrimSpace(l.text)))
 		}
 		b := bar{X: c.x(t.Steps[0].At), Y: r.Y + at(leastRowHeight/2-laneHeight+i%2*laneHeight), Details: strings.Join(details, "\n")}
-		b.Pieces = []piece{{b.X, max(c.x(t.last().Done)-b.X, at(leastBarWidth)), stage(t.Fate)}}
+		b.Pieces = []piece{{b.X, max(c.x(t.last().Done)-b.X, at(leastBarWidth)), stage(t.Outcome)}}
 		r.Bars = append(r.Bars, b)
 	}
 	c.Rows, c.Height = append(c.Rows, r), c.Height+r.Height

@@ -22,7 +22,7 @@ func TestEachFormatShowsATransactionsFate(t *testing.T) {
 	}
 	for got, wants := range map[string][]string{
 		text.String(): {"transaction 2, aborted: 2 records, 0 visible", "COMMIT FAILED", "transaction 3, committed: 2 records, 2 visible"},
-		json.String(): {`"visible":4`, `{"number":2,"fate":"aborted","records":2,"visible":0,`, "Abort the transaction."},
+		json.String(): {`"visible":4`, `{"number":2,"outcome":"aborted","records":2,"visible":0,`, "Abort the transaction."},
 		page.String(): {"2 of 3 committed", `<rect class="aborted" x=`},
 	} {
 		for _, want := range wants {

@@ -8,20 +8,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/internal/harmless"
 )
 
 func comma(n int) string   { return humanize.Comma(int64(n)) }
 func size(n int) string    { return humanize.IBytes(uint64(n)) }
-func records(n int) string { return count(n, "record", "records") }
-func batches(n int) string { return count(n, "batch", "batches") }
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		many = one
-	}
-	return comma(n) + " " + many
-}
+func records(n int) string { return english.Plural(n, "record", "") }
+func batches(n int) string { return english.Plural(n, "batch", "batches") }
 
 // clock gives a time since the start, to the millisecond.
 func clock(at time.Duration) string {
