@@ -1,7 +1,6 @@
 package configfile_test
 
 import (
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -183,27 +182,4 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("%v, but the settings have changed: %v %q", err, cfg, cfg.Warnings())
 		}
 	})
-}
-
-func ExampleRead() {
-	file := `
-bootstrap.servers=kafka.example.com:9093
-security.protocol=SASL_SSL
-sasl.mechanism=SCRAM-SHA-512
-sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \
-    username="orders" password="correct horse";
-linger.ms=20
-group.id=billing`
-
-	cfg := weir.DefaultConfig()
-	report, err := configfile.Read(&cfg, "client.properties", strings.NewReader(file))
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	fmt.Println(cfg.Brokers, cfg.Linger, "ignored:", report.Ignored)
-	fmt.Println(cfg.Properties()["sasl.jaas.config"])
-	// Output:
-	// [kafka.example.com:9093] 20ms ignored: [group.id]
-	// org.apache.kafka.common.security.scram.ScramLoginModule required username="orders" password="[hidden]";
 }

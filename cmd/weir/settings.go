@@ -51,7 +51,7 @@ func (f *settingsFlags) applyFiles(cfg *weir.Config) error {
 		if path == "" || path == "-" {
 			return errors.New("-F needs the name of a file")
 		}
-		report, err := configfile.LoadExcept(cfg, path, f.setAside)
+		report, err := configfile.Load(cfg, path, configfile.Skip(f.setAside))
 		if err != nil {
 			return err
 		}
@@ -76,13 +76,13 @@ func (f *settingsFlags) offline() bool {
 
 // setAside keeps a file from being refused for what matters only to a real
 // cluster, such as Kerberos or a password that the environment lacks.
-func (f *settingsFlags) setAside(name, value string) bool {
-	switch setting := (configfile.Setting{Name: name, Value: secure.Hidden}); {
+func (f *settingsFlags) setAside(s configfile.Setting) bool {
+	switch {
 	case !f.offline():
 		return false
-	case reachesCluster(setting):
-		f.clusterAside = append(f.clusterAside, setting)
-	case name == "partitioner.class" && new(weir.DefaultConfig()).Set(name, value) != nil:
+	case reachesCluster(s):
+		f.clusterAside = append(f.clusterAside, configfile.Setting{Name: s.Name, Value: secure.Hidden})
+	case s.Name == "partitioner.class" && new(weir.DefaultConfig()).Set(s.Name, s.Value) != nil:
 		f.partitionerAside = true
 	default:
 		return false
