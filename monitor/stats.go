@@ -9,17 +9,34 @@ import (
 // Stats is a snapshot of a producer. Counts and times are totals, so the
 // difference of two snapshots gives a rate, and a quotient a mean.
 type Stats struct {
-	accumulator.Stats // records, batches and memory
-	Traffic           // with all brokers, past and present
+	Delivered, Failed int64                       // records, by outcome
+	Expired           int64                       // the failed records that ran out of time
+	Causes            map[accumulator.Cause]int64 // the failed records, by cause
+	Refused           int64                       // records that got ErrBufferFull, and so were never accepted
 
 	// TimeLeft is the time until the oldest record expires. With none outstanding
 	// it is DeliveryTimeout, which under the legacy policy is the request timeout and the linger.
 	TimeLeft, DeliveryTimeout time.Duration
+
+	Batches      int64                        // batches sent, not counting retries
+	BatchRecords int64                        // their records
+	BatchBytes   int64                        // their size before compression
+	QueueTime    time.Duration                // from their creation until they were sent
+	Reasons      map[accumulator.Reason]int64 // why they left
+
+	Retries        int64 // batches sent again
+	RetriedRecords int64 // their records
+	Splits         int64 // batches that were too large for the broker, and were divided
+
+	BufferMemory  int           // as in the Config
+	BufferedBytes int           // the part of it that is in use
+	Waiters       int           // callers that are waiting for memory
+	BlockedTime   time.Duration // that callers have spent waiting for it
+
+	// Traffic is that with all brokers, past and present.
+	Traffic
 	// MetadataAge is the time since the cluster last gave metadata, or 0 if it never has.
 	MetadataAge time.Duration
-
-	BlockedTime time.Duration // that callers have spent waiting for memory
-	Refused     int64         // records that got ErrBufferFull
 
 	Commits, Aborts int64 // transactions
 

@@ -79,7 +79,12 @@ func (d *Dispatcher) Stats(now time.Duration) monitor.Stats {
 // AddAccumulator fills in the accumulator's part of s. That takes time for each
 // partition, so it may be called beside any other method.
 func (d *Dispatcher) AddAccumulator(now time.Duration, s *monitor.Stats) {
-	s.Stats, s.Topics = d.acc.Stats(), d.acc.TopicStats(now)
+	a := d.acc.Stats()
+	s.Delivered, s.Failed, s.Expired, s.Causes = a.Delivered, a.Failed, a.Expired, a.Causes
+	s.Batches, s.BatchRecords, s.BatchBytes, s.QueueTime, s.Reasons = a.Batches, a.BatchRecords, a.BatchBytes, a.QueueTime, a.Reasons
+	s.Retries, s.RetriedRecords, s.Splits = a.Retries, a.RetriedRecords, a.Splits
+	s.BufferMemory, s.BufferedBytes, s.Waiters = a.BufferMemory, a.BufferedBytes, a.Waiters
+	s.Topics = d.acc.TopicStats(now)
 	s.TimeLeft, s.DeliveryTimeout = d.lifetime(), d.lifetime()
 	for _, t := range s.Topics {
 		for i := range t.Partitions {
