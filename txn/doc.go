@@ -1,5 +1,6 @@
 // Package txn has the types of a producer's transactions. Package weir has the
-// calls, and aliases for these.
+// calls, such as Producer.Transact, and aliases for these. A [Group] and its
+// [Offset]s are what a pipeline commits along with the records that it writes.
 //
 // A call that fails returns an [*Error], whose [Recovery] says what to do:
 //
