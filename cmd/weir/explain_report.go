@@ -75,7 +75,7 @@ func (e *explanation) finding(f explain.Finding, lines int64) {
 	e.row("client", "", strings.Replace(f.Client, "java", "Java", 1)+" "+f.Releases)
 	e.row("rule", "", f.Fired)
 	e.row("number", "", f.Measures)
-	e.row("settings", "", strings.Join(f.Settings, " "))
+	e.row("settings", "", strings.Join(f.SettingsNotes, " "))
 	e.row("written", "", f.Written)
 	label := "causes"
 	for i, c := range f.Causes {

@@ -42,6 +42,11 @@ func TestExplainSumsSeveralLogsAsJSON(t *testing.T) {
 	}
 }
 
+func TestExplainNamesANumbersUnit(t *testing.T) {
+	runWeir(pastedExpiry, "explain", "--json").shows(t, exitOK, `"number_ms":6686,"first"`, "")
+	runWeir("The message is 2000 bytes when serialized which is larger than 100", "explain", "--json").shows(t, exitOK, `than","number_bytes":2000,`, "")
+}
+
 func TestExplainTakesWhatAFileLeavesOutFromTheErrorsOwnClient(t *testing.T) {
 	file := tempFile(t, "key.serializer=a.B\nssl.truststore.location=/elsewhere.jks\nrequest.timeout.ms=5000\n")
 	o := runWeir(pastedExpiry, "explain", "--json", "-F", file)

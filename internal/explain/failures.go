@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	number  = `(?P<number>[\w,]+?)`
+	number  = `(?P<number>\w+?(?:[,.'’]\d+)*?)`
 	records = `(?P<records>[^()]*?) record(?:\(s\)|s)?`
 	since   = `(?: since (?P<since>last append|last attempt|batch creation plus|batch creation)(?: linger time| plus backoff time)?)?`
 )
@@ -76,7 +76,7 @@ func takeOpening(l *Log, m *match) {
 	}
 }
 
-var lastNumber = regexp.MustCompile(`\d[\d,]*$`)
+var lastNumber = regexp.MustCompile(`\d+(?:[,.'’_]\d+)*$`)
 
 // takeFragment reads an expiry whose start is missing.
 func takeFragment(l *Log, m *match) {

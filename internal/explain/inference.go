@@ -17,7 +17,7 @@ type inference struct {
 const onTime = 1000
 
 func (in *inference) say(format string, args ...any) {
-	in.finding.Settings = append(in.finding.Settings, fmt.Sprintf(format, args...))
+	in.finding.SettingsNotes = append(in.finding.SettingsNotes, fmt.Sprintf(format, args...))
 }
 
 func (in *inference) point(reason string, suspects ...*suspect) {

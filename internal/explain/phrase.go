@@ -78,10 +78,20 @@ func (m *match) mention(r *rule) mention {
 	return mention{facts: f, rule: r, message: m.words(), row: m.row()}
 }
 
+// Clients print whole numbers, but people and log viewers put marks in them.
+var (
+	grouped  = regexp.MustCompile(`^\d{1,3}(?:[,.'’_]\d{2,3})*[,.'’_]\d{3}$`) // 30.030 or 1,20,000
+	fraction = regexp.MustCompile(`[,.]\d+$`)
+	marks    = regexp.MustCompile(`[,.'’_]`)
+)
+
 // whole returns 0 for what is no number, such as the xxx of a censored paste.
 // The bound keeps sums from overflowing.
 func whole(s string) int64 {
-	n, err := strconv.ParseUint(strings.ReplaceAll(s, ",", ""), 10, 40)
+	if !grouped.MatchString(s) {
+		s = fraction.ReplaceAllString(s, "")
+	}
+	n, err := strconv.ParseUint(marks.ReplaceAllString(s, ""), 10, 40)
 	if err != nil {
 		return 0
 	}

@@ -25,7 +25,7 @@ func read(text string, given Settings) Report {
 func gist(r Report) string {
 	var parts []string
 	for _, f := range r.Findings {
-		parts = append(parts, fmt.Sprintf("%s %s n=%d x%d maybe=%t", f.Client, f.Rule, f.Number, f.Mentions, f.MaybeWritten))
+		parts = append(parts, fmt.Sprintf("%s %s n=%d x%d maybe=%t", f.Client, f.Rule, f.NumberMillis+f.NumberBytes, f.Mentions, f.MaybeWritten))
 	}
 	for _, p := range r.Partitions {
 		parts = append(parts, fmt.Sprintf("%s/%d records=%d", p.Topic, p.Partition, p.Records))
@@ -239,4 +239,18 @@ func TestScrapsOfMessagesGiveTheSameReportInAnyChunks(t *testing.T) {
 			t.Fatalf("%v: %+v", err, l.Report(nil))
 		}
 	})
+}
+
+func TestANumberMayHaveMarksInIt(t *testing.T) {
+	for number, want := range map[string]int64{
+		"30030": 30030, "30,030": 30030, "30.030": 30030, "30'030": 30030, "30’030": 30030, "30_030": 30030,
+		"1.200.000": 1200000, "1,20,000": 120000, "30030.5": 30030, "30030.000": 30030, "30.030,25": 30030,
+	} {
+		for _, start := range []string{"Expiring 1 record(s) for t-0: ", "... "} {
+			text := start + number + " ms has passed since batch creation"
+			if r := read(text, nil); r.Findings[0].NumberMillis != want || len(r.Partitions) != strings.Count(start, "t-0") {
+				t.Errorf("%s: %s", text, gist(r))
+			}
+		}
+	}
 }

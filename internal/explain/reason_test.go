@@ -79,7 +79,7 @@ func TestWhatANumberImplies(t *testing.T) {
 		{"delivery.timeout.ms should be equal to or larger than linger.ms + request.timeout.ms", "linger.ms=5", "at least 30005", false},
 	} {
 		f := read(c.text, given(t, c.settings)).Findings[0]
-		if got := strings.Join(f.Settings, " "); !strings.Contains(got, c.want) || f.SettingsConflict != c.conflict {
+		if got := strings.Join(f.SettingsNotes, " "); !strings.Contains(got, c.want) || f.SettingsConflict != c.conflict {
 			t.Errorf("%s with %q: conflict %t, %s\nwant %s", c.text, c.settings, f.SettingsConflict, got, c.want)
 		}
 	}

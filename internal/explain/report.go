@@ -28,15 +28,16 @@ type Finding struct {
 	Rule     string `json:"rule"`
 	Expiry   bool   `json:"expiry"`
 
-	// Message and Number are those of the first mention.
-	Message  string `json:"message"`
-	Number   int64  `json:"number,omitempty"`
-	First    Place  `json:"first"`
-	Mentions int64  `json:"mentions"`
+	// The message, and the number in it, are those of the first mention.
+	Message      string `json:"message"`
+	NumberMillis int64  `json:"number_ms,omitempty"`
+	NumberBytes  int64  `json:"number_bytes,omitempty"`
+	First        Place  `json:"first"`
+	Mentions     int64  `json:"mentions"`
 
 	Fired            string   `json:"fired"`
 	Measures         string   `json:"measures,omitempty"`
-	Settings         []string `json:"settings"`
+	SettingsNotes    []string `json:"settings_notes"`
 	SettingsConflict bool     `json:"settings_conflict"`
 	MaybeWritten     bool     `json:"maybe_written"`
 	Written          string   `json:"written"`
@@ -149,8 +150,13 @@ func (g *group) explain(settings Settings, evidence []pointer) Finding {
 	m, r := &g.first, g.rule
 	f := Finding{
 		Client: g.client(), Releases: r.releases, Rule: r.name, Expiry: r.expiry,
-		Message: m.message, Number: m.number, First: m.row.place, Mentions: g.mentions,
-		Fired: r.fired, Settings: []string{}, MaybeWritten: g.inDoubt > 0, Written: r.written,
+		Message: m.message, First: m.row.place, Mentions: g.mentions,
+		Fired: r.fired, SettingsNotes: []string{}, MaybeWritten: g.inDoubt > 0, Written: r.written,
+	}
+	if r.inBytes {
+		f.NumberBytes = m.number
+	} else {
+		f.NumberMillis = m.number
 	}
 	if m.number > 0 {
 		f.Measures = fmt.Sprintf("%d is %s.", m.number, r.measures)
@@ -164,7 +170,7 @@ func (g *group) explain(settings Settings, evidence []pointer) Finding {
 	} else {
 		f.Causes = append([]Cause{}, r.suspects.rank(slices.Concat(evidence, in.evidence))...)
 		if r.advice != "" {
-			f.Settings = append(f.Settings, r.advice)
+			f.SettingsNotes = append(f.SettingsNotes, r.advice)
 		}
 	}
 	if arguments := g.replay(f.Causes); arguments != nil {
@@ -202,7 +208,7 @@ func (g *group) replay(causes []Cause) []string {
 
 func warningsAlone(first Clue, evidence []pointer) Finding {
 	return Finding{
-		Rule: "warning", Message: first.Message, First: first.First, Mentions: first.Lines, Settings: []string{},
+		Rule: "warning", Message: first.Message, First: first.First, Mentions: first.Lines, SettingsNotes: []string{},
 		Fired:        "No timeout was found, only trouble that holds records up. If it lasts, they fail.",
 		MaybeWritten: true, Written: "The text does not say what became of any record.",
 		Causes: lineup{others: slices.Concat(anyHoldUp.usual, anyHoldUp.others)}.rank(evidence),

@@ -8,6 +8,7 @@ type rule struct {
 
 	fired        string
 	measures     string // what the message's number is
+	inBytes      bool   // and not in milliseconds
 	maybeWritten bool
 	written      string
 	// implies says what follows for the settings, which may be to point at a suspect.
@@ -134,7 +135,7 @@ var (
 		suspects: noAnswer,
 	}
 	javaTooLarge = &rule{
-		client: java, name: "too-large",
+		client: java, name: "too-large", inBytes: true,
 		fired:    "No timeout: one record is larger than max.request.size or buffer.memory.",
 		measures: "an upper estimate of the record's bytes in a batch of its own, before compression",
 		written:  neverAccepted,
@@ -237,7 +238,7 @@ var (
 		suspects: noRoom, replay: []string{"backlog", "-X", "buffer.memory=200000", "-X", "max.block.ms=10"},
 	}
 	weirTooLarge = &rule{
-		client: weirClient, name: "too-large",
+		client: weirClient, name: "too-large", inBytes: true,
 		fired: javaTooLarge.fired, measures: "the record's bytes in a batch of its own, before compression",
 		written: neverAccepted, advice: javaTooLarge.advice,
 	}
