@@ -52,7 +52,7 @@ func cluePhrases() []*phrase {
 		`the broker (?:expects TLS|has no TLS|did not agree on TLS|has a certificate|asks for a client certificate|refused this client's certificate)`)
 	means(loginFailed, `SaslAuthenticationException`, `failed authentication due to: Authentication failed`,
 		`SASL authentication error`, `SASL_AUTHENTICATION_FAILED`, `is SASL missing\?`, `broker might require SASL authentication`,
-		`the broker (?:(?:expects|awaits) a login|takes no login|does not offer the mechanism|(?:refused|closed the connection during) the login|gave an answer that this client's)`)
+		`the broker (?:(?:expects|awaits) a login|takes no login|has no SaslAuthenticate|does not offer the mechanism|(?:refused|closed the connection during) the login|gave an answer that this client's)`)
 	means(replicasMissing, `NOT_ENOUGH_REPLICAS`, `NotEnoughReplicas`, `Not enough in-sync replicas`)
 	means(notLeader, `NOT_LEADER_`, `NotLeader(?:OrFollower|ForPartition)Exception`, `Broker: Not leader for partition`)
 	means(leaderMissing, `LEADER_NOT_AVAILABLE`, `Broker: Leader not available`, `A partition has no leader`)
