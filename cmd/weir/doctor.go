@@ -68,12 +68,7 @@ func examine(cmd *cobra.Command, flags *doctorFlags) error {
 
 func (f *doctorFlags) validJob(cmd *cobra.Command) (doctor.Job, error) {
 	job := f.job
-	job.Config = weir.DefaultConfig()
-	if len(f.brokers) > 0 {
-		if err := job.Config.Set("bootstrap.servers", strings.Join(f.brokers, ",")); err != nil {
-			return job, flagError("-b", err)
-		}
-	}
+	job.Config = weir.DefaultConfig(f.brokers...)
 	if err := f.settings.apply(&job.Config); err != nil {
 		return job, err
 	}

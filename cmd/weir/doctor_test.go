@@ -28,17 +28,18 @@ func TestDoctorExitsByWhatItFinds(t *testing.T) {
 }
 
 func TestDoctorRefusesWrongUsage(t *testing.T) {
+	_, address := startBroker(t)
 	for args, says := range map[string]string{
-		"":                             "give -b",
-		"-b 127.0.0.1:99999":           "port from 1 to 65535",
-		"-b me:s3cr@127.0.0.1:1":       "with an @",
-		"-b 127.0.0.1:1 -t a/b":        "only ASCII letters",
-		"-b 127.0.0.1:1 --topic=":      "needs the name",
-		"-b 127.0.0.1:1 --timeout 0":   "must be positive",
-		"-b 127.0.0.1:1 -X linger.m=1": "linger.ms",
-		"-b 127.0.0.1:1 orders":        "orders",
+		"":                        "give -b",
+		"-b 127.0.0.1:99999":      "port from 1 to 65535",
+		"-b me:s3cr@BROKER":       "with an @",
+		"-b BROKER -t a/b":        "only ASCII letters",
+		"-b BROKER --topic=":      "needs the name",
+		"-b BROKER --timeout 0":   "must be positive",
+		"-b BROKER -X linger.m=1": "linger.ms",
+		"-b BROKER orders":        "orders",
 	} {
-		o := runWeir("", strings.Fields("doctor "+args)...)
+		o := runWeir("", strings.Fields("doctor "+strings.ReplaceAll(args, "BROKER", address))...)
 		if o.status != exitUsage || !strings.Contains(o.stderr, says) || strings.Contains(o.stderr, "s3cr") {
 			t.Errorf("%s: %+v", args, o)
 		}

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/configfile"
 	"github.com/weir/weir/internal/embedded"
 	"github.com/weir/weir/internal/send"
 )
@@ -45,14 +42,8 @@ func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
 	if job.Inputs, err = send.Inputs(paths, cmd.InOrStdin()); err != nil {
 		return usageError{err}
 	}
-	notices := flags.settings.notices(&job.Config)
-	if id := job.Config.TransactionalID; id != "" && slices.Contains(flags.settings.read.Applied, configfile.Setting{Name: "transactional.id", Value: id}) {
-		notices = append(notices, "a file has a transactional.id, so the input is one transaction, and fences any other producer with that ID; -X transactional.id= turns that off")
-	}
+	notices := flags.notices(&job.Config)
 	if flags.embedded {
-		if slices.ContainsFunc(flags.settings.all(), reachesCluster) {
-			notices = append(notices, "the embedded broker has no use for brokers or security settings; they are set aside")
-		}
 		if job.Embedded, err = embedded.Start(flags.topic, max(embedded.DefaultPartitions, flags.partition+1)); err != nil {
 			return err
 		}
@@ -64,10 +55,7 @@ func produce(cmd *cobra.Command, flags *produceFlags, paths []string) error {
 	}
 	// This is the first step to change anything, so it follows every check.
 	if flags.failed != "" {
-		if info, err := os.Lstat(flags.failed); err == nil && !info.Mode().IsRegular() && job.Config.TransactionalID != "" {
-			return usagef("--failed: with a transactional.id it must be a plain file, since a commit empties it")
-		}
-		if job.Failed, err = send.CreateFailedFile(flags.failed, job.Format, job.Inputs); err != nil {
+		if err := job.KeepFailedIn(flags.failed); err != nil {
 			return usagef("--failed: %w", err)
 		}
 	}
@@ -112,31 +100,4 @@ func runInterruptibly(ctx context.Context, job send.Job, console *console) (send
 	}, giveUp)
 	defer release()
 	return job.Run(ctx, stop)
-}
-
-// shortfall is nil if the job was done in full. It is short, as the summary has
-// the details, but it is all that a user sees who has redirected the summary.
-func shortfall(s send.Summary) error {
-	var parts []string
-	switch s.Transaction {
-	case send.Aborted:
-		parts = append(parts, "the transaction was aborted")
-	case send.OutcomeUnknown:
-		parts = append(parts, "whether the transaction committed is unknown")
-	}
-	if s.Failed > 0 {
-		var causes []string
-		for _, f := range s.Failures {
-			causes = append(causes, f.Cause)
-		}
-		parts = append(parts, fmt.Sprintf("%s of %s not delivered (%s)",
-			comma(s.Failed), count(s.Delivered+s.Failed, "record", "records"), strings.Join(causes, ", ")))
-	}
-	if len(s.Unread) > 0 {
-		parts = append(parts, fmt.Sprintf("%s not read to its end (%s)", printable(s.Unread[0].Input), s.Unread[0].Reason))
-	}
-	if parts = append(parts, s.Errors...); len(parts) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(parts, "; "))
 }

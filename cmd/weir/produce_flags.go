@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/configfile"
 	"github.com/weir/weir/internal/embedded"
 	"github.com/weir/weir/internal/lines"
 	"github.com/weir/weir/internal/send"
@@ -67,11 +69,7 @@ func (f *produceFlags) job() (job send.Job, err error) {
 
 func (f *produceFlags) config() (weir.Config, error) {
 	cfg := send.DefaultConfig()
-	for _, broker := range f.brokers {
-		if broker = strings.TrimSpace(broker); broker != "" {
-			cfg.Brokers = append(cfg.Brokers, broker)
-		}
-	}
+	cfg.Brokers = f.brokers
 	if err := f.settings.applyFiles(&cfg); err != nil {
 		return cfg, err
 	}
@@ -90,6 +88,21 @@ func (f *produceFlags) config() (weir.Config, error) {
 		return cfg, errors.New("nowhere to send to: give -b HOST:PORT, a file with bootstrap.servers, or --embedded to try it without Kafka")
 	}
 	return cfg, nil
+}
+
+// notices returns what the user should know of the settings before anything is sent.
+func (f *produceFlags) notices(cfg *weir.Config) []string {
+	notices := f.settings.notices(cfg)
+	if id := cfg.TransactionalID; id != "" && slices.Contains(f.settings.read.Applied, configfile.Setting{Name: "transactional.id", Value: id}) {
+		notices = append(notices, "a file has a transactional.id, so the input is one transaction, and fences any other producer with that ID; -X transactional.id= turns that off")
+	}
+	if f.embedded && slices.ContainsFunc(f.settings.all(), reachesCluster) {
+		notices = append(notices, "the embedded broker has no use for brokers or security settings; they are set aside")
+	}
+	for _, warning := range cfg.Warnings() {
+		notices = append(notices, "warning: "+warning)
+	}
+	return notices
 }
 
 func (f *produceFlags) template() (weir.Record, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -93,4 +94,31 @@ func reasons(counts map[string]int64) string {
 		names[i] = name + " " + comma(counts[name])
 	}
 	return strings.Join(names, ", ")
+}
+
+// shortfall is nil if the job was done in full. It is short, as the summary has
+// the details, but it is all that a user sees who has redirected the summary.
+func shortfall(s send.Summary) error {
+	var parts []string
+	switch s.Transaction {
+	case send.Aborted:
+		parts = append(parts, "the transaction was aborted")
+	case send.OutcomeUnknown:
+		parts = append(parts, "whether the transaction committed is unknown")
+	}
+	if s.Failed > 0 {
+		var causes []string
+		for _, f := range s.Failures {
+			causes = append(causes, f.Cause)
+		}
+		parts = append(parts, fmt.Sprintf("%s of %s not delivered (%s)",
+			comma(s.Failed), count(s.Delivered+s.Failed, "record", "records"), strings.Join(causes, ", ")))
+	}
+	if len(s.Unread) > 0 {
+		parts = append(parts, fmt.Sprintf("%s not read to its end (%s)", printable(s.Unread[0].Input), s.Unread[0].Reason))
+	}
+	if parts = append(parts, s.Errors...); len(parts) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(parts, "; "))
 }

@@ -85,6 +85,13 @@ func TestSummaryForPeople(t *testing.T) {
 	}
 }
 
+func TestRiskySettingsAreWarnedOf(t *testing.T) {
+	runWeir("a\n", "produce", "--embedded", "-t", "t", "-X", "acks=0").shows(t, exitOK, "verified", "weir: warning: acks=0 ")
+	if o := runWeir("a\n", "produce", "--embedded", "-t", "t"); o.stderr != "" {
+		t.Errorf("with the defaults: %+v", o)
+	}
+}
+
 func TestAFailureMessageIsMarkedAsThatOfTheFirst(t *testing.T) {
 	o := runWeir("a\nb\n", "produce", "--embedded", "-t", "demo", "-X", "max.request.size=68")
 	if want := "2 too-large, not written; the first: line 1 of standard input: record is too large"; !strings.Contains(o.stdout, want) {

@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/internal/lines"
 )
 
-// A FailedFile keeps undelivered lines. A nil one drops them.
-type FailedFile struct {
+// A failedFile keeps undelivered lines. A nil one drops them.
+type failedFile struct {
 	path    string
 	movedTo string // where an earlier file of that name went, if there was one
 	format  lines.Format
@@ -24,10 +24,20 @@ type FailedFile struct {
 	line   []byte
 }
 
-// CreateFailedFile starts the file at path, which must not be among the inputs.
+// KeepFailedIn has the job keep its undelivered lines in the file at path. Its
+// Config, Inputs and Format must be final.
+func (j *Job) KeepFailedIn(path string) (err error) {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() && j.Config.TransactionalID != "" {
+		return errors.New("with a transactional.id it must be a plain file, since a commit empties it")
+	}
+	j.failed, err = createFailedFile(path, j.Format, j.Inputs)
+	return err
+}
+
+// createFailedFile starts the file at path, which must not be among the inputs.
 // What path holds already may be the only copy of an earlier run's lines, so a
 // plain file is moved aside, and anything else is appended to.
-func CreateFailedFile(path string, format lines.Format, inputs []Input) (*FailedFile, error) {
+func createFailedFile(path string, format lines.Format, inputs []Input) (*failedFile, error) {
 	if info, err := os.Stat(path); err == nil {
 		for _, in := range inputs {
 			if in.isFile() && os.SameFile(info, in.info) {
@@ -43,7 +53,7 @@ func CreateFailedFile(path string, format lines.Format, inputs []Input) (*Failed
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, withoutPath(err))
 	}
-	return &FailedFile{path: path, movedTo: movedTo, format: format, file: file, writer: lines.NewWriter(file, format)}, nil
+	return &failedFile{path: path, movedTo: movedTo, format: format, file: file, writer: lines.NewWriter(file, format)}, nil
 }
 
 // moveAside renames a plain file with content to the first free path.N.
@@ -61,7 +71,7 @@ func moveAside(path string) (string, error) {
 	return "", nil
 }
 
-func (f *FailedFile) keep(r weir.Record) {
+func (f *failedFile) keep(r weir.Record) {
 	if f == nil {
 		return
 	}
@@ -71,7 +81,7 @@ func (f *FailedFile) keep(r weir.Record) {
 	f.writer.Write(f.line)
 }
 
-func (f *FailedFile) keepSpool(line *lines.Spool) {
+func (f *failedFile) keepSpool(line *lines.Spool) {
 	if f == nil {
 		return
 	}
@@ -80,7 +90,7 @@ func (f *FailedFile) keepSpool(line *lines.Spool) {
 	f.writer.WriteSpool(line)
 }
 
-func (f *FailedFile) flush() error {
+func (f *failedFile) flush() error {
 	if f == nil {
 		return nil
 	}
@@ -89,7 +99,7 @@ func (f *FailedFile) flush() error {
 	return f.explain(f.writer.Flush())
 }
 
-func (f *FailedFile) close() error {
+func (f *failedFile) close() error {
 	if f == nil {
 		return nil
 	}
@@ -99,7 +109,7 @@ func (f *FailedFile) close() error {
 }
 
 // discard empties the file and closes it.
-func (f *FailedFile) discard() error {
+func (f *failedFile) discard() error {
 	if f == nil {
 		return nil
 	}
@@ -110,7 +120,7 @@ func (f *FailedFile) discard() error {
 	return nil
 }
 
-func (f *FailedFile) explain(err error) error {
+func (f *failedFile) explain(err error) error {
 	if err == nil {
 		return nil
 	}

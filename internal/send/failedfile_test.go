@@ -72,7 +72,7 @@ func TestAWriteErrorInTheFailedFileIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, strings.NewReader("a\n"))
 		failed := h.keepFailed()
-		_ = h.Failed.file.Close()
+		_ = h.failed.file.Close()
 		s := h.run()
 		equal(t, "file in the summary", s.FailedFile, "")
 		contains(t, strings.Join(s.Errors, "\n"), "not every failed line is kept in "+failed)
@@ -88,7 +88,7 @@ func TestTheFailedFileCannotBeAnInput(t *testing.T) {
 	stdin := must(os.Open(path))
 	defer func() { _ = stdin.Close() }()
 	for _, name := range []string{path, link, "-"} {
-		if _, err := CreateFailedFile(path, lines.Format{}, must(Inputs([]string{name}, stdin))); err == nil {
+		if _, err := createFailedFile(path, lines.Format{}, must(Inputs([]string{name}, stdin))); err == nil {
 			t.Errorf("accepted with the input %s", name)
 		}
 	}
@@ -98,7 +98,7 @@ func TestTheFailedFileCannotBeAnInput(t *testing.T) {
 func TestEarlierFailedLinesAreNeverOverwritten(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "failed")
 	for _, line := range []string{"first", "second", "third"} {
-		f := must(CreateFailedFile(path, lines.Format{}, nil))
+		f := must(createFailedFile(path, lines.Format{}, nil))
 		f.writer.Write([]byte(line))
 		if err := f.close(); err != nil {
 			t.Fatal(err)

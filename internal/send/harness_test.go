@@ -52,7 +52,7 @@ func (h *harness) startBroker() {
 // keepFailed returns the path of the failed file.
 func (h *harness) keepFailed() string {
 	path := filepath.Join(h.t.TempDir(), "failed")
-	h.Failed = must(CreateFailedFile(path, h.Format, h.Inputs))
+	h.failed = must(createFailedFile(path, h.Format, h.Inputs))
 	return path
 }
 

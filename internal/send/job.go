@@ -31,7 +31,7 @@ type Job struct {
 	Format    lines.Format
 	KeepEmpty bool
 
-	Failed   *FailedFile      // optional; Run closes it
+	failed   *failedFile      // nil without KeepFailedIn; Run closes it
 	Embedded *embedded.Broker // optional; Run has it check every record
 
 	// Notify is told what a user should not have to wait for the Summary to
@@ -66,11 +66,11 @@ func (j Job) Run(ctx context.Context, stop <-chan struct{}) (Summary, error) {
 	r.Config.Logger = slog.New(&r.trouble)
 	var err error
 	if r.producer, err = weir.New(r.Config); err != nil {
-		_ = j.Failed.close() // still empty
+		_ = j.failed.close() // still empty
 		return Summary{}, err
 	}
-	if j.Failed != nil && j.Failed.movedTo != "" {
-		r.notify("moved the earlier %s to %s", j.Failed.path, j.Failed.movedTo)
+	if j.failed != nil && j.failed.movedTo != "" {
+		r.notify("moved the earlier %s to %s", j.failed.path, j.failed.movedTo)
 	}
 
 	reading, stopReading := context.WithCancel(ctx)
@@ -97,7 +97,7 @@ func (j Job) Run(ctx context.Context, stop <-chan struct{}) (Summary, error) {
 			_ = r.producer.Close(ctx) // it holds nothing
 			stopWatching()
 			background.Wait()
-			_ = j.Failed.close()
+			_ = j.failed.close()
 			return Summary{}, fmt.Errorf("nothing was read, as no transaction could begin: %s", strings.TrimPrefix(err.Error(), "weir: "))
 		}
 	}

@@ -32,7 +32,7 @@ func (r *run) ticks() uint32 { return uint32(time.Since(r.started) / tick) }
 
 func (r *run) produce(ctx context.Context, line []byte, at place) {
 	if r.transactional() {
-		r.Failed.keep(weir.Record{Value: line})
+		r.failed.keep(weir.Record{Value: line})
 	}
 	if len(r.noRoom) > 0 {
 		r.turnAway(line, at)
@@ -97,7 +97,7 @@ func (r *run) settle(res weir.Result) {
 
 func (r *run) keepFailed(record weir.Record) {
 	if !r.transactional() { // or else the file has it already
-		r.Failed.keep(record)
+		r.failed.keep(record)
 	}
 }
 

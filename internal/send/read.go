@@ -71,7 +71,7 @@ func (r *run) reject(reader *lines.Reader, in Input, at place, piece []byte, mor
 	var size int64
 	for {
 		size += int64(len(piece))
-		if r.Failed != nil {
+		if r.failed != nil {
 			_, _ = spool.Write(piece) // keepSpool reports the error
 		}
 		if !more {
@@ -89,6 +89,6 @@ func (r *run) reject(reader *lines.Reader, in Input, at place, piece []byte, mor
 	default:
 		r.tally.refuse(causeUnfinished, at, fmt.Errorf("no delimiter after %d byte(s): %w", size, err))
 	}
-	r.Failed.keepSpool(&spool)
+	r.failed.keepSpool(&spool)
 	return true, err
 }

@@ -80,14 +80,14 @@ func (r *run) summarize(ctx context.Context, unread []Unread, transaction string
 		}
 	}
 
-	closeFile := r.Failed.close
+	closeFile := r.failed.close
 	if transaction == Committed {
-		closeFile = r.Failed.discard
+		closeFile = r.failed.discard
 	}
 	if err := closeFile(); err != nil {
 		s.Errors = append(s.Errors, err.Error())
-	} else if r.Failed != nil {
-		s.FailedFile = r.Failed.path
+	} else if r.failed != nil {
+		s.FailedFile = r.failed.path
 	}
 	if r.Embedded != nil && (transaction == "" || transaction == Committed) {
 		verified, err := r.Embedded.Verify(ctx)

@@ -62,7 +62,7 @@ func (w *watcher) reportFailures(failures []Failure) {
 		w.notify("first failure (%s): %s", f.Cause, f.Message)
 	}
 	w.causes = len(failures)
-	if err := w.Failed.flush(); err != nil && !w.fileBroken {
+	if err := w.failed.flush(); err != nil && !w.fileBroken {
 		w.fileBroken = true
 		w.notify("%v", err)
 	}
