@@ -2,8 +2,10 @@ package weirprom_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,11 +17,14 @@ import (
 	"github.com/weir/weir/weirprom"
 )
 
-// Two producers share a registry. Neither has sent a record, so they need no broker.
+// Two producers share a registry. Neither has a record outstanding, so each has its whole delivery timeout left.
 func Example() {
 	registry := prometheus.NewRegistry()
 	for _, name := range []string{"orders", "clicks"} {
 		cfg := weir.DefaultConfig("localhost:9092")
+		cfg.Dial = func(context.Context, string, string) (net.Conn, error) {
+			return nil, errors.New("this example has no broker")
+		}
 		metrics := weirprom.New(name)
 		cfg.Hooks = metrics.Hooks(cfg.Hooks)
 		producer, err := weir.New(cfg)
