@@ -30,7 +30,7 @@ func producerMetrics() []metric[monitor.Stats] {
 
 		counter("weir_sent_records_total", "Records sent, not counting retries.",
 			func(s *stats) float64 { return float64(s.BatchRecords) }),
-		counter("weir_sent_bytes_total", "Size of the batches sent, before compression, not counting retries.",
+		counter("weir_sent_batch_bytes_total", "Size of the batches sent, before compression, not counting retries.",
 			func(s *stats) float64 { return float64(s.BatchBytes) }),
 		counter("weir_queue_time_seconds_total", "Time from each batch's creation until it was first sent.",
 			func(s *stats) float64 { return s.QueueTime.Seconds() }),

@@ -53,7 +53,7 @@ func TestMetricsFollowAnOutage(t *testing.T) {
 			"weir_delivered_records_total":                       2,
 			`weir_topic_delivered_records_total{topic="orders"}`: 2,
 			`weir_topic_accepted_records_total{topic="orders"}`:  5,
-			`weir_topic_accepted_bytes_total{topic="orders"}`:    s["weir_sent_bytes_total"],
+			`weir_topic_accepted_bytes_total{topic="orders"}`:    s["weir_sent_batch_bytes_total"],
 			`weir_topic_failed_records_total{topic="orders"}`:    0,
 			`weir_topic_partitions{topic="orders"}`:              2,
 			`weir_topic_time_left_seconds{topic="orders"}`:       4,
@@ -93,7 +93,7 @@ func TestEachCountHasItsOwnMetric(t *testing.T) {
 	}
 	producer := map[string]string{
 		"Delivered": "delivered_records_total", "Refused": "refused_records_total",
-		"BatchRecords": "sent_records_total", "BatchBytes": "sent_bytes_total", "QueueTime": "queue_time_seconds_total",
+		"BatchRecords": "sent_records_total", "BatchBytes": "sent_batch_bytes_total", "QueueTime": "queue_time_seconds_total",
 		"Retries": "retried_batches_total", "RetriedRecords": "retried_records_total", "Splits": "split_batches_total",
 		"BufferMemory": "buffer_memory_bytes", "BufferedBytes": "buffered_bytes", "Waiters": "waiters", "BlockedTime": "blocked_time_seconds_total",
 		"TimeLeft": "time_left_seconds", "DeliveryTimeout": "delivery_timeout_seconds", "MetadataAge": "metadata_age_seconds",

@@ -37,12 +37,13 @@ func writeSummary(out io.Writer, s send.Summary) error {
 		fmt.Fprintf(&text, "%-10s %s\n", label, printable(fmt.Sprintf(format, args...)))
 	}
 
-	row("delivered", "%s, %s, to %s in %s", count(s.Delivered, "record", "records"), size(s.Bytes), s.Topic, millis(1000*s.Seconds))
+	row("delivered", "%s, %s, to %s in %s", count(s.Delivered, "record", "records"), size(s.DeliveredBytes), s.Topic, millis(s.DurationMillis))
 	if s.Transaction != "" {
 		row("outcome", "transaction %s", s.Transaction)
 	}
 	if s.Delivered > 0 {
-		row("rate", "%s records/s, %s/s", comma(perSecond(s.Delivered, s.Seconds)), size(perSecond(s.Bytes, s.Seconds)))
+		seconds := s.DurationMillis / 1000
+		row("rate", "%s records/s, %s/s", comma(perSecond(s.Delivered, seconds)), size(perSecond(s.DeliveredBytes, seconds)))
 		row("latency", "p50 %s, p99 %s, max %s", millis(s.Latency.P50), millis(s.Latency.P99), millis(s.Latency.Max))
 	}
 	if s.Batches > 0 {
@@ -62,7 +63,7 @@ func writeSummary(out io.Writer, s send.Summary) error {
 		kept = ", kept in " + s.FailedFile
 	}
 	row("failed", "%s%s", count(s.Failed, "record", "records"), kept)
-	for _, f := range s.Failures {
+	for _, f := range s.Causes {
 		fate := "not written"
 		if s.Transaction != "" {
 			fate = "not committed"
@@ -70,13 +71,13 @@ func writeSummary(out io.Writer, s send.Summary) error {
 		if f.MaybeWritten > 0 {
 			fate = comma(f.MaybeWritten) + " may have been written"
 		}
-		if f.Count > 1 {
+		if f.Records > 1 {
 			fate += "; the first" // whose fate need not be that of the others
 		}
-		row("", "%s %s, %s: %s", comma(f.Count), f.Cause, fate, f.Message)
+		row("", "%s %s, %s: %s", comma(f.Records), f.Cause, fate, f.Message)
 	}
 	for _, u := range s.Unread {
-		row("not read", "%s from line %d: %s", u.Input, u.FromLine, u.Reason)
+		row("not read", "%s from line %d: %s", u.Input, u.FromLine, u.Message)
 	}
 	for _, message := range s.Errors {
 		row("error", "%s", message)
@@ -108,14 +109,14 @@ func shortfall(s send.Summary) error {
 	}
 	if s.Failed > 0 {
 		var causes []string
-		for _, f := range s.Failures {
+		for _, f := range s.Causes {
 			causes = append(causes, f.Cause)
 		}
 		parts = append(parts, fmt.Sprintf("%s of %s not delivered (%s)",
 			comma(s.Failed), count(s.Delivered+s.Failed, "record", "records"), strings.Join(causes, ", ")))
 	}
 	if len(s.Unread) > 0 {
-		parts = append(parts, fmt.Sprintf("%s not read to its end (%s)", printable(s.Unread[0].Input), s.Unread[0].Reason))
+		parts = append(parts, fmt.Sprintf("%s not read to its end (%s)", printable(s.Unread[0].Input), s.Unread[0].Message))
 	}
 	if parts = append(parts, s.Errors...); len(parts) == 0 {
 		return nil

@@ -101,7 +101,7 @@ func TestAFailureMessageIsMarkedAsThatOfTheFirst(t *testing.T) {
 
 func TestALongLineGoesThroughOnceTheLimitIsRaised(t *testing.T) {
 	s := runWeir(strings.Repeat("x", 3<<20), "produce", "--embedded", "--json", "-t", "demo", "-X", "max.request.size=4000000").summary(t, exitOK)
-	if s.Bytes != 3<<20 {
+	if s.DeliveredBytes != 3<<20 {
 		t.Errorf("%+v", s)
 	}
 }

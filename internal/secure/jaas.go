@@ -92,7 +92,7 @@ func parseJAAS(text string) (jaasEntry, error) {
 			return entry, fmt.Errorf(`cannot read option %d: want one login module, with options as NAME="VALUE" in straight quotes, and \" for a quote within`, number)
 		case jaasKnown.MatchString(pair[1]):
 		case jaasRefused.MatchString(pair[1]):
-			return entry, fmt.Errorf("weir cannot honour the option %s: give the credentials as properties, or set Config.SASL in Go", pair[1])
+			return entry, fmt.Errorf("weir cannot honour the option %s: give the credentials as settings, or set Config.SASL in Go", pair[1])
 		default:
 			return entry, fmt.Errorf("option %d is unknown: want username, password, tokenauth, clientId, clientSecret, scope or extension_NAME", number)
 		}

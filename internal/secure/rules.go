@@ -142,7 +142,7 @@ func either(choices []string) string {
 func javaClass(known ...string) func(string) (string, error) {
 	return func(value string) (string, error) {
 		if !slices.Contains(known, value) {
-			return "", errors.New("weir cannot run a Java class: give the credentials as properties, or set Config.SASL in Go")
+			return "", errors.New("weir cannot run a Java class: give the credentials as settings, or set Config.SASL in Go")
 		}
 		return value, nil
 	}

@@ -47,8 +47,8 @@ func TestLongLinesAreKeptWholeAndSpareTheirNeighbours(t *testing.T) {
 			s := h.run()
 
 			equal(t, "log", h.storedText(), "a,b")
-			equal(t, "failure", s.Failures[0].Cause, "too-large")
-			equal(t, "count", s.Failures[0].Count, 2)
+			equal(t, "failure", s.Causes[0].Cause, "too-large")
+			equal(t, "count", s.Causes[0].Records, 2)
 			equal(t, "lines kept whole", readFile(failed) == long+"\n"+long+"\n", true)
 		})
 	}

@@ -116,6 +116,6 @@ func TestGivingUpSaysWhatMayHaveBeenWritten(t *testing.T) {
 		s := h.finish(100 * time.Millisecond)
 
 		equal(t, "failed file", readFile(failed), "a\nb\n")
-		equal(t, "maybe written", s.Failures[0].MaybeWritten, 2)
+		equal(t, "maybe written", s.Causes[0].MaybeWritten, 2)
 	})
 }

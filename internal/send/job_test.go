@@ -26,7 +26,7 @@ func TestLinesBecomeRecordsInOrder(t *testing.T) {
 		equal(t, "delivered", s.Delivered, 6)
 		equal(t, "failed", s.Failed, 0)
 		equal(t, "skipped", s.SkippedEmpty, 1)
-		equal(t, "bytes", s.Bytes, 22)
+		equal(t, "bytes", s.DeliveredBytes, 22)
 		equal(t, "notices", strings.Join(h.notices, "\n"), "standard input is UTF-16, and is sent as UTF-8")
 	})
 }
@@ -78,14 +78,14 @@ func TestDeadBrokerIsReportedEarlyAndFailuresAreGrouped(t *testing.T) {
 			t.Errorf("told of the outage after %v", told)
 		}
 		equal(t, "failed", s.Failed, 4)
-		equal(t, "bytes", s.Bytes, 0)
-		if len(s.Failures) != 2 {
-			t.Fatalf("failures: %+v", s.Failures)
+		equal(t, "bytes", s.DeliveredBytes, 0)
+		if len(s.Causes) != 2 {
+			t.Fatalf("failures: %+v", s.Causes)
 		}
-		contains(t, s.Failures[0].Message, "line 2 of standard input", "2097152 bytes", "max.request.size")
-		equal(t, "cause", s.Failures[1].Cause, "unreachable")
-		equal(t, "count", s.Failures[1].Count, 3)
-		contains(t, s.Failures[1].Message, "Expiring", address)
+		contains(t, s.Causes[0].Message, "line 2 of standard input", "2097152 bytes", "max.request.size")
+		equal(t, "cause", s.Causes[1].Cause, "unreachable")
+		equal(t, "count", s.Causes[1].Records, 3)
+		contains(t, s.Causes[1].Message, "Expiring", address)
 	})
 }
 
@@ -94,7 +94,7 @@ func TestALineIsNotHeldBeyondWhatTheBufferCouldTake(t *testing.T) {
 		h := newHarness(t, strings.NewReader(strings.Repeat("x", 2<<20)))
 		h.Config.MaxRequestSize, h.Config.BufferMemory = 1<<30, 1000
 		// These are the reader's words: the producer would speak of a record.
-		contains(t, h.run().Failures[0].Message, "2097152 bytes do not fit in buffer.memory 1000")
+		contains(t, h.run().Causes[0].Message, "2097152 bytes do not fit in buffer.memory 1000")
 	})
 }
 

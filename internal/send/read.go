@@ -22,9 +22,9 @@ func (p place) String() string { return fmt.Sprintf("line %d of %s", p.line, p.i
 func (r *run) sendInputs(ctx context.Context) (unread []Unread) {
 	for _, in := range r.Inputs {
 		if len(unread) > 0 || closed(r.stop) && in.isFile() {
-			unread = append(unread, Unread{Input: in.name, FromLine: 1, Reason: "not started"})
+			unread = append(unread, Unread{Input: in.name, FromLine: 1, Message: "not started"})
 		} else if at, err := r.sendInput(ctx, in); !errors.Is(err, io.EOF) && !errors.Is(err, errQuiet) {
-			unread = append(unread, Unread{Input: in.name, FromLine: at.line, Reason: withoutPath(err).Error()})
+			unread = append(unread, Unread{Input: in.name, FromLine: at.line, Message: withoutPath(err).Error()})
 		}
 	}
 	return unread

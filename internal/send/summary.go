@@ -7,12 +7,12 @@ import (
 
 // A Summary is what became of a Job. Its JSON form is that of "--json".
 type Summary struct {
-	Topic        string  `json:"topic"`
-	Delivered    int64   `json:"delivered"`
-	Failed       int64   `json:"failed"`
-	SkippedEmpty int64   `json:"skipped_empty"`
-	Bytes        int64   `json:"bytes"` // the keys and values of delivered records
-	Seconds      float64 `json:"seconds"`
+	Topic          string  `json:"topic"`
+	Delivered      int64   `json:"delivered"`
+	Failed         int64   `json:"failed"`
+	SkippedEmpty   int64   `json:"skipped_empty"`
+	DeliveredBytes int64   `json:"delivered_bytes"` // in keys and values
+	DurationMillis float64 `json:"duration_ms"`
 
 	Batches    int64            `json:"batches"`
 	BatchBytes int64            `json:"batch_bytes"` // before compression
@@ -25,7 +25,7 @@ type Summary struct {
 	// Transaction is Committed, Aborted or OutcomeUnknown, if there was one.
 	Transaction string `json:"transaction,omitempty"`
 
-	Failures    []Failure `json:"failures"`
+	Causes      []Failure `json:"causes"`
 	FailedFile  string    `json:"failed_file,omitempty"` // set if it holds every failed line
 	Interrupted bool      `json:"interrupted"`
 	Unread      []Unread  `json:"unread"`
@@ -43,7 +43,7 @@ type Latency struct {
 // A Failure stands for all lines that failed for one cause.
 type Failure struct {
 	Cause        string `json:"cause"`
-	Count        int64  `json:"count"`
+	Records      int64  `json:"records"`
 	MaybeWritten int64  `json:"maybe_written"`
 	Message      string `json:"message"` // of the first
 }
@@ -52,28 +52,28 @@ type Failure struct {
 type Unread struct {
 	Input    string `json:"input"`
 	FromLine int64  `json:"from_line"`
-	Reason   string `json:"reason"`
+	Message  string `json:"message"` // why
 }
 
 func (r *run) summarize(ctx context.Context, unread []Unread, transaction string) Summary {
 	stats := r.producer.Stats()
 	s := Summary{
-		Topic:        r.Template.Topic,
-		SkippedEmpty: r.tally.skipped.Load(),
-		Bytes:        r.tally.bytes.Load(),
-		Seconds:      time.Since(r.started).Seconds(),
-		Batches:      stats.Batches,
-		BatchBytes:   stats.BatchBytes,
-		WireBytes:    stats.WireBytes,
-		Requests:     stats.Requests,
-		Retries:      stats.Retries,
-		Reasons:      map[string]int64{},
-		Latency:      r.tally.latencies(),
-		Interrupted:  closed(r.stop),
-		Unread:       append([]Unread{}, unread...),
-		Errors:       []string{},
+		Topic:          r.Template.Topic,
+		SkippedEmpty:   r.tally.skipped.Load(),
+		DeliveredBytes: r.tally.bytes.Load(),
+		DurationMillis: float64(time.Since(r.started).Microseconds()) / 1000,
+		Batches:        stats.Batches,
+		BatchBytes:     stats.BatchBytes,
+		WireBytes:      stats.WireBytes,
+		Requests:       stats.Requests,
+		Retries:        stats.Retries,
+		Reasons:        map[string]int64{},
+		Latency:        r.tally.latencies(),
+		Interrupted:    closed(r.stop),
+		Unread:         append([]Unread{}, unread...),
+		Errors:         []string{},
 	}
-	s.Delivered, s.Failed, s.Failures = r.tally.outcomes()
+	s.Delivered, s.Failed, s.Causes = r.tally.outcomes()
 	for reason, n := range stats.Reasons {
 		if n > 0 {
 			s.Reasons[reason.String()] = n

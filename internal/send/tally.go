@@ -55,7 +55,7 @@ func (t *tally) fail(err *weir.DeliveryError) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.countLocked(err.Cause.String())
-	if f.Count == 1 {
+	if f.Records == 1 {
 		f.Message = err.Error()
 	}
 	if err.MaybeWritten {
@@ -67,7 +67,7 @@ func (t *tally) fail(err *weir.DeliveryError) {
 func (t *tally) refuse(cause string, at place, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if f := t.countLocked(cause); f.Count == 1 {
+	if f := t.countLocked(cause); f.Records == 1 {
 		f.Message = fmt.Sprintf("%v: %s", at, strings.TrimPrefix(err.Error(), "weir: "))
 	}
 }
@@ -77,7 +77,7 @@ func (t *tally) countLocked(cause string) *Failure {
 	if i < 0 {
 		i, t.failures = len(t.failures), append(t.failures, Failure{Cause: cause})
 	}
-	t.failures[i].Count++
+	t.failures[i].Records++
 	return &t.failures[i]
 }
 
@@ -85,7 +85,7 @@ func (t *tally) outcomes() (delivered, failed int64, failures []Failure) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, f := range t.failures {
-		failed += f.Count
+		failed += f.Records
 	}
 	return t.delivered, failed, append([]Failure{}, t.failures...)
 }

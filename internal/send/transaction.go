@@ -70,19 +70,19 @@ func (s *Summary) reportTransaction(outcome string, err error) {
 	if outcome == Committed {
 		return
 	}
-	i := slices.IndexFunc(s.Failures, func(f Failure) bool { return f.Cause == causeAborted })
+	i := slices.IndexFunc(s.Causes, func(f Failure) bool { return f.Cause == causeAborted })
 	if i < 0 && s.Delivered > 0 {
-		i, s.Failures = len(s.Failures), append(s.Failures, Failure{Cause: causeAborted})
+		i, s.Causes = len(s.Causes), append(s.Causes, Failure{Cause: causeAborted})
 	}
 	if i >= 0 {
-		s.Failures[i].Count += s.Delivered
-		s.Failures[i].Message = "their transaction was aborted, so no read_committed consumer will see them"
+		s.Causes[i].Records += s.Delivered
+		s.Causes[i].Message = "their transaction was aborted, so no read_committed consumer will see them"
 	}
-	for i := range s.Failures {
-		s.Failures[i].MaybeWritten = 0
+	for i := range s.Causes {
+		s.Causes[i].MaybeWritten = 0
 	}
 	if outcome == OutcomeUnknown && i >= 0 {
-		s.Failures[i] = Failure{Cause: causeInDoubt, Count: s.Delivered, MaybeWritten: s.Delivered, Message: "the commit was sent, and not answered"}
+		s.Causes[i] = Failure{Cause: causeInDoubt, Records: s.Delivered, MaybeWritten: s.Delivered, Message: "the commit was sent, and not answered"}
 	}
-	s.Delivered, s.Failed, s.Bytes = 0, s.Failed+s.Delivered, 0
+	s.Delivered, s.Failed, s.DeliveredBytes = 0, s.Failed+s.Delivered, 0
 }

@@ -38,7 +38,7 @@ func TestATransactionDeliversAllOfTheInputOrNone(t *testing.T) {
 				}
 				s := h.run()
 				var causes []string
-				for _, f := range s.Failures {
+				for _, f := range s.Causes {
 					causes = append(causes, f.Cause)
 				}
 				equal(t, "outcome", s.Transaction, c.outcome)
