@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/bench/internal/alarm"
+	"github.com/weir/weir/bench/internal/cputime"
 )
 
 // connectLimit bounds the warm-up on a real cluster, so that a wrong address
@@ -69,7 +70,7 @@ func (r *liveRun) play(ctx context.Context, topic string) (*outcome, error) {
 		watching sync.WaitGroup
 		peak     int
 	)
-	stop, cpu := make(chan struct{}), cpuTime()
+	stop, cpu := make(chan struct{}), cputime.Used()
 	r.start = time.Now()
 	watching.Go(func() { peak = r.watch(stop) })
 	if r.traffic.Shape == ShapeClosedLoop {
@@ -78,7 +79,7 @@ func (r *liveRun) play(ctx context.Context, topic string) (*outcome, error) {
 		r.openLoop(ctx, topic)
 	}
 	r.awaitResults(ctx)
-	cpu = cpuTime() - cpu
+	cpu = cputime.Used() - cpu
 	close(stop)
 	watching.Wait()
 	if err := ctx.Err(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/local"
 	"github.com/weir/weir/internal/sim/driver"
 )
 
@@ -80,8 +81,7 @@ func (p *Plan) cells() ([]weir.Config, error) {
 	}
 	base := *p.Config
 	if p.Place != PlaceCluster {
-		base.Brokers, base.Dial, base.TLS, base.SASL = []string{"to-be-started"}, nil, nil, nil
-		_ = base.Set("security.protocol", "PLAINTEXT") // which is valid
+		local.Redirect(&base, "to-be-started")
 	}
 	base.TransactionalID = "" // a benchmark opens no transaction
 	return p.Grid.cells(base)

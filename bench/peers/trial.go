@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/bench/internal/cputime"
 	"github.com/weir/weir/bench/peers/internal/report"
 )
 
@@ -89,11 +90,11 @@ func (t *trial) measure() (report.Trial, error) {
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	first, cpu, start := t.sent.Load(), cpuTime(), time.Now()
+	first, cpu, start := t.sent.Load(), cputime.Used(), time.Now()
 
 	latencies, err := t.drive(t.Duration)
 
-	elapsed, cpu, records := time.Since(start), cpuTime()-cpu, t.sent.Load()-first
+	elapsed, cpu, records := time.Since(start), cputime.Used()-cpu, t.sent.Load()-first
 	runtime.ReadMemStats(&after)
 	m := report.Trial{
 		Records:         records,

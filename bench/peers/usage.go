@@ -5,16 +5,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
-
-// cpuTime returns the user and system time of this process, on all threads.
-func cpuTime() time.Duration {
-	var u syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only on a bad argument
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
-}
 
 // peakMemory returns a process's largest resident size, or 0 where there is no
 // /proc. The figure from getrusage will not do: it starts at the parent's.

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/local"
 )
 
 const (
@@ -76,12 +77,11 @@ func Start(topic string, partitions int32) (*Broker, error) {
 
 // Connect points cfg at the broker, which has neither TLS nor logins.
 func (b *Broker) Connect(cfg *weir.Config) {
-	cfg.Brokers, cfg.Dial = b.cluster.ListenAddrs(), b.network.DialContext
-	cfg.TLS, cfg.SASL = nil, nil
+	local.Redirect(cfg, b.cluster.ListenAddrs()...)
+	cfg.Dial = b.network.DialContext
 	if cfg.TransactionalID != "" {
 		b.markers = 1
 	}
-	_ = cfg.Set("security.protocol", "PLAINTEXT") // which is valid
 }
 
 // Expect announces a record that is about to be produced, and returns its

@@ -1,14 +1,14 @@
 //go:build unix
 
-package bench
+package cputime
 
 import (
 	"syscall"
 	"time"
 )
 
-// cpuTime returns the user and system time of this process, on all threads.
-func cpuTime() time.Duration {
+// Used returns the user and system time of this process, on all threads.
+func Used() time.Duration {
 	var u syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only on a bad argument
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())

@@ -1,12 +1,12 @@
-package bench
+package cputime
 
 import (
 	"syscall"
 	"time"
 )
 
-// cpuTime returns the user and system time of this process, on all threads.
-func cpuTime() time.Duration {
+// Used returns the user and system time of this process, on all threads.
+func Used() time.Duration {
 	var created, exited, kernel, user syscall.Filetime
 	process, _ := syscall.GetCurrentProcess() // a constant, with every right
 	_ = syscall.GetProcessTimes(process, &created, &exited, &kernel, &user)
