@@ -62,7 +62,7 @@ func TestTheManualAgreesWithTheCode(t *testing.T) {
 	defaults := cfg.Properties()
 
 	var named, ignored []string
-	for _, row := range tables["| property | field | default | meaning |"] {
+	for _, row := range tables["| setting | field | default | meaning |"] {
 		fields, values := quotedIn(row[1]), strings.Split(strings.TrimSpace(row[2]), ", ")
 		for i, name := range quotedIn(row[0]) {
 			named = append(named, name)
@@ -74,7 +74,7 @@ func TestTheManualAgreesWithTheCode(t *testing.T) {
 			}
 		}
 	}
-	for _, row := range tables["| property | meaning |"] {
+	for _, row := range tables["| setting | meaning |"] {
 		named = append(named, quotedIn(row[0])...)
 	}
 	for _, row := range tables["| name | sets |"] {

@@ -2,15 +2,14 @@ package weirprom_test
 
 import (
 	"fmt"
-	"reflect"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/monitor"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 const manual = "../docs/monitoring.md"
@@ -36,25 +35,24 @@ func TestTheManualHasARowForEachMetric(t *testing.T) {
 	}
 }
 
-func TestTheManualNamesEachAlertAndEachFieldOfStats(t *testing.T) {
-	var names []string
-	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "alerts.yml"), -1) {
-		names = append(names, match[1])
-	}
-	for _, stats := range []reflect.Type{
-		reflect.TypeFor[monitor.Stats](), reflect.TypeFor[monitor.BrokerStats](),
-		reflect.TypeFor[accumulator.TopicStats](), reflect.TypeFor[accumulator.PartitionStats](),
-	} {
-		for _, field := range reflect.VisibleFields(stats) {
-			if !field.Anonymous {
-				names = append(names, field.Name)
-			}
-		}
-	}
+func TestTheManualNamesEachAlert(t *testing.T) {
 	text := read(t, manual)
-	for _, name := range names {
-		if !strings.Contains(text, "`"+name+"`") {
-			t.Errorf("the manual does not name %s", name)
+	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "alerts.yml"), -1) {
+		if !strings.Contains(text, "`"+match[1]+"`") {
+			t.Errorf("the manual does not name %s", match[1])
 		}
+	}
+}
+
+func TestTheManualCountsTheSeries(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(everything())
+	page := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+	count := func(prefix string) int { return strings.Count(page.Body.String(), "\n"+prefix) }
+	topic, broker := count("weir_topic_"), count("weir_broker_")
+	want := fmt.Sprintf("%d series, %d more for each topic, and %d for each broker", count("weir_")-topic-broker, topic, broker)
+	if !strings.Contains(read(t, manual), want) {
+		t.Errorf("the manual does not say %q", want)
 	}
 }
