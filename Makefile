@@ -4,16 +4,20 @@
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 LINT := bin/golangci-lint-v2.15.0
 
-.PHONY: test lint vet help
+.PHONY: test manual-test lint vet help
 
 # The second run is for what the race detector hides: counts of allocations.
 test: ## Run the tests; they need only Go
 	go test $(RACE) ./...
 	$(if $(RACE),go test -run Alloc ./...)
 
+manual-test: ## Run the commands in README.md and docs/; it needs curl, kcat and promtool
+	go test -count 1 ./internal/manual -commands
+
 lint: $(LINT) ## Run golangci-lint on all code
 	$(LINT) run ./...
 	cd bench/peers && ../../$(LINT) run --build-tags '$(BENCH_TAGS)' ./...
+	cd release/apicheck && ../../$(LINT) run ./...
 
 vet: ## Build and vet all code
 	go build ./...
@@ -25,6 +29,6 @@ $(LINT):
 	mv bin/golangci-lint $@
 
 help:
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 include $(wildcard */*.mk)

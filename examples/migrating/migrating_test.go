@@ -7,10 +7,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"log"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,24 +106,4 @@ func Example_configMap() {
 	cfg, err := fromConfigMap(map[string]any{"bootstrap.servers": "a:9092", "message.timeout.ms": 5000, "go.delivery.reports": true})
 	fmt.Println(cfg.Brokers, cfg.DeliveryTimeout, cfg.Partitioner, cfg.Ignored(), err)
 	// Output: [a:9092] 5s consistent_random [go.delivery.reports] <nil>
-}
-
-func TestThePageHasTheseSamples(t *testing.T) {
-	unindented := func(path ...string) string {
-		text, err := os.ReadFile(filepath.Join(path...))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return strings.NewReplacer("\t", "", "\r", "").Replace(string(text))
-	}
-	source := unindented("migrating_test.go")
-	samples := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(unindented("..", "..", "docs", "migrating.md"), -1)
-	if len(samples) == 0 {
-		t.Error("the page has no samples")
-	}
-	for _, sample := range samples {
-		if !strings.Contains(source, sample[1]) {
-			t.Errorf("this sample is not compiled:\n%s", sample[1])
-		}
-	}
 }
