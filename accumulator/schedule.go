@@ -221,6 +221,7 @@ func (a *Accumulator) Knocking(out []*Queue) []*Queue {
 
 // Drain appends to out the batches for one request to a destination: none
 // unless one is ready, at most one per partition, and within MaxRequestSize.
+// Over a short [Path] it may stop sooner, though not before 128 batches.
 // Partitions take turns, so none starves. The caller must hand each batch back.
 func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) []*Batch {
 	a.lock(now)
@@ -231,7 +232,7 @@ func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) 
 		return out
 	}
 	start, room := len(out), a.cfg.MaxRequestSize
-	for {
+	for most := d.batchesPerRequest(); len(out)-start < most; {
 		q := d.ready.Front()
 		if q == nil && a.cfg.RideAlong && len(out) > start {
 			q = d.lingering.Front()

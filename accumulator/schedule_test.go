@@ -213,3 +213,33 @@ func TestObserveSeesEachStepOfABatchsLife(t *testing.T) {
 		Stages: accumulator.Stages{Metadata: 2 * ms, Linger: 3 * ms, Queued: ms, InFlight: 2 * ms, Backoff: 2 * ms},
 	})
 }
+
+func TestARequestTakesNoMoreBatchesThanItsRoundTripNeeds(t *testing.T) {
+	const partitions = 400
+	for _, c := range []struct {
+		path accumulator.Path
+		want []int
+	}{
+		{accumulator.Path{MaxInFlight: 5}, []int{400}},
+		{accumulator.Path{MaxInFlight: 5, RoundTrip: ms}, []int{128, 128, 128, 16}},
+		{accumulator.Path{MaxInFlight: 5, RoundTrip: 10 * ms}, []int{250, 150}},
+		{accumulator.Path{MaxInFlight: 1, RoundTrip: 2 * ms}, []int{250, 150}},
+		{accumulator.Path{MaxInFlight: 5, RoundTrip: 50 * ms}, []int{400}},
+	} {
+		acc := newAccumulator(t, func(*accumulator.Config) {})
+		acc.SetPath(0, 0, c.path)
+		for p := range int32(partitions) {
+			acc.Queue("t", p).Route(0, 0)
+			if err := acc.Append(0, accumulator.Record{Topic: "t", Partition: accumulator.To(p)}, nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var got []int
+		for len(acc.Ready(5*ms, nil)) > 0 {
+			got = append(got, len(acc.Drain(5*ms, 0, nil)))
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("over %+v the requests have %v batches, want %v", c.path, got, c.want)
+		}
+	}
+}
