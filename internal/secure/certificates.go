@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-// source returns the one of these properties that is set, if any.
+// source returns the one of these settings that is set, if any.
 func (s Settings) source(names ...string) (string, error) {
 	set := slices.DeleteFunc(names, func(name string) bool { return s.get(name) == "" })
 	if len(set) > 1 {

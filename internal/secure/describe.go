@@ -13,7 +13,7 @@ func Show(name, value string) string {
 	return value
 }
 
-// Describe returns the properties that are in effect, with secrets hidden.
+// Describe returns the settings that are in effect, with secrets hidden.
 func (s Settings) Describe(fields Layers) map[string]string {
 	shown := map[string]string{}
 	for name, value := range s.values {

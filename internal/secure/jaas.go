@@ -26,7 +26,7 @@ var jaasModules = map[string][]string{
 	"IAMLoginModule":         {awsName},
 }
 
-// jaasProperties gives the option that stands for a property.
+// jaasProperties gives the option that stands for a setting.
 var jaasProperties = map[string]string{
 	username: "username", password: "password", clientID: "clientId", clientSecret: "clientSecret", oauthScope: "scope",
 }

@@ -25,7 +25,7 @@ var (
 	pemBreaks = strings.NewReplacer(`\n`, " ", `\r`, " ")
 )
 
-// blocksIn takes PEM also as a property holds it: with its line breaks gone, or
+// blocksIn takes PEM also as a setting holds it: with its line breaks gone, or
 // turned into spaces or \n. A block that is damaged has no bytes.
 func blocksIn(data []byte) (blocks []*pem.Block) {
 	for _, match := range pemBlock.FindAllStringSubmatch(string(data), -1) {
@@ -106,7 +106,7 @@ func parseKey(der []byte, failure string) (crypto.PrivateKey, error) {
 	return nil, errors.New(failure)
 }
 
-// readFile reads the file that a property names.
+// readFile reads the file that a setting names.
 func readFile(name, path string) ([]byte, error) {
 	const limit = 16 << 20
 	file, err := os.Open(path)

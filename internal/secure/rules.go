@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The properties that the code refers to.
+// The settings that the code refers to.
 const (
 	securityProtocol = "security.protocol"
 
@@ -38,7 +38,7 @@ const (
 	awsKeyID, awsSecret, awsSession = "sasl.aws.access.key.id", "sasl.aws.secret.access.key", "sasl.aws.session.token"
 )
 
-// A rule says what to do with one property.
+// A rule says what to do with one setting.
 type rule struct {
 	choices     []string                                      // all values that it takes, if they are few
 	check       func(value string) (normal string, err error) // for any other kind; nil takes anything

@@ -1,7 +1,7 @@
-// Package secure turns the security properties of Kafka clients into a TLS
+// Package secure turns the security settings of Kafka clients into a TLS
 // configuration and a SASL mechanism.
 //
-// Properties come one at a time and in any order, and few mean anything alone. So
+// Settings come one at a time and in any order, and few mean anything alone. So
 // [Settings.Set] checks only what one value can show, and [Settings.Resolve] does
 // the rest, reading files included. No error holds a secret.
 package secure
@@ -21,7 +21,7 @@ import (
 // Hidden is shown in place of a secret.
 const Hidden = "[hidden]"
 
-// Settings holds the security properties that were set, by their usual names. A
+// Settings holds the security settings that were set, by their usual names. A
 // copy is independent of the original.
 type Settings struct {
 	// The map is replaced, never changed. It holds pointers because fmt prints
@@ -36,13 +36,13 @@ func Knows(name string) bool {
 	return ok
 }
 
-// Names returns the properties that [Settings.Set] knows, in order.
+// Names returns the settings that [Settings.Set] knows, in order.
 func Names() []string { return slices.Sorted(maps.Keys(rules)) }
 
-// Secret reports whether the value of a property must not be shown.
+// Secret reports whether the value of a setting must not be shown.
 func Secret(name string) bool { return rules[name].show != nil }
 
-// Set keeps a property. An empty value takes it away.
+// Set keeps a setting. An empty value takes it away.
 func (s *Settings) Set(name, value string) (err error) {
 	rule := rules[name]
 	if name == hostCheck && value == "" {
@@ -61,7 +61,7 @@ func (s *Settings) Set(name, value string) (err error) {
 	if values[name] = &value; value == "" {
 		delete(values, name)
 	} else if name == jaasConfig {
-		// What was set later wins, and a property of its own would otherwise.
+		// What was set later wins, and a setting of its own would otherwise.
 		entry, _ := parseJAAS(value)
 		maps.DeleteFunc(values, func(name string, _ *string) bool { return entry.property(name) != "" })
 	}
@@ -69,7 +69,7 @@ func (s *Settings) Set(name, value string) (err error) {
 	return nil
 }
 
-// get returns a property, or else the JAAS option that stands for it.
+// get returns a setting, or else the JAAS option that stands for it.
 func (s Settings) get(name string) string {
 	if value := s.values[name]; value != nil {
 		return *value
@@ -121,7 +121,7 @@ func (s Settings) uses(fields Layers) (useTLS, useSASL bool) {
 	return strings.HasSuffix(protocol, "SSL") || fields.TLS != nil, strings.HasPrefix(protocol, "SASL") || fields.SASL != nil
 }
 
-// Resolve returns the layers that the properties and the fields of a Config ask for together.
+// Resolve returns the layers that the settings and the fields of a Config ask for together.
 func (s Settings) Resolve(fields Layers) (layers Layers, err error) {
 	if err := s.checkProtocol(fields); err != nil {
 		return layers, err
@@ -152,7 +152,7 @@ func (s Settings) checkProtocol(fields Layers) error {
 	return nil
 }
 
-// unused returns the properties of the layers that are off.
+// unused returns the settings of the layers that are off.
 func (s Settings) unused(fields Layers) (names []string) {
 	useTLS, useSASL := s.uses(fields)
 	if !useTLS {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// tlsConfig applies the properties to a copy of base, which may be nil.
+// tlsConfig applies the settings to a copy of base, which may be nil.
 func (s Settings) tlsConfig(base *tls.Config) (*tls.Config, error) {
 	if base != nil && len(s.given("ssl.")) == 0 {
 		return base, nil
