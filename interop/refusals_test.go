@@ -60,6 +60,18 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestBatchOverTheSegmentSizeIsSplit(t *testing.T) {
+	const topic = "small-segments"
+	k := startKafka(t, cluster.Config{})
+	k.createTopic(t, topic, 1, k.Brokers, "segment.bytes", "1048576", "max.message.bytes", "4000000")
+	s := newStream(t, k, topic, "linger.ms", "60000", "batch.size", "3000000", "max.request.size", "4000000")
+	s.send(20, 100_000)
+	for _, o := range s.flush() {
+		must(t, o.Err)
+	}
+	s.verifyLog()
+}
+
 func (s *stream) wantOnlyRefused(rule refusal) {
 	const records = 2000
 	// The ends of a batch, neighbours, and records alone; and long stretches without any.

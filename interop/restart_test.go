@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -22,18 +23,14 @@ func TestRestartedBrokerGetsNoDuplicates(t *testing.T) {
 	const topic, batches = "restarted", 4
 	k := startKafka(t, cluster.Config{})
 	k.createTopic(t, topic, 1, k.Brokers)
-	var deaf atomic.Bool
-	k.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		return &deafenable{conn, &deaf}, err
-	}
+	deaf := k.dialDeafenable()
 	s := newStream(t, k, topic, "linger.ms", "0", "batch.size", "100").warm()
 
-	deaf.Store(true)
+	deaf.on.Store(true)
 	s.send(batches, 100)
 	eventually(t, "all batches are stored", func() bool { return k.countRecords(t, topic) == 1+batches })
 	must(t, k.Brokers[0].Stop(bounded(t)))
-	deaf.Store(false)
+	deaf.on.Store(false)
 	must(t, k.Brokers[0].Restart(t.Context()))
 
 	for _, o := range s.flush() {
@@ -49,16 +46,50 @@ func TestRestartedBrokerGetsNoDuplicates(t *testing.T) {
 	s.verifyLog()
 }
 
-// deafenable is a connection that loses what it reads while deaf is set.
+// A broker answers a duplicate with an append time, even where it keeps the records' own.
+func TestDuplicateReportsTheStoredTimestamps(t *testing.T) {
+	k := startKafka(t, cluster.Config{})
+	deaf := k.dialDeafenable()
+	for _, topic := range []string{"CreateTime", "LogAppendTime"} {
+		k.createTopic(t, topic, 1, k.Brokers, "message.timestamp.type", topic)
+		s := newStream(t, k, topic, "request.timeout.ms", "1000").warm()
+		deaf.on.Store(true)
+		for age := range time.Duration(3) {
+			s.produce(weir.Record{Value: make([]byte, 8), Timestamp: time.Now().Add(-age * time.Minute)})
+		}
+		eventually(t, "an answer is lost", func() bool { return deaf.lost.Swap(false) })
+		deaf.on.Store(false)
+		for number, stored := range s.verifyLog() {
+			if reported := s.outcomes[number].Timestamp; !reported.Equal(stored.Timestamp) {
+				t.Errorf("%s: record %d is stored with %v, and reported with %v", topic, number, stored.Timestamp, reported)
+			}
+		}
+	}
+}
+
+// dialDeafenable returns the switch that makes producers' connections deaf.
+func (k *kafka) dialDeafenable() *deafness {
+	var deaf deafness
+	k.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return &deafenable{conn, &deaf}, err
+	}
+	return &deaf
+}
+
+type deafness struct{ on, lost atomic.Bool }
+
+// deafenable is a connection that loses what it reads while deaf is on.
 type deafenable struct {
 	net.Conn
-	deaf *atomic.Bool
+	deaf *deafness
 }
 
 func (c *deafenable) Read(b []byte) (int, error) {
 	for {
-		if n, err := c.Conn.Read(b); err != nil || !c.deaf.Load() {
+		if n, err := c.Conn.Read(b); err != nil || !c.deaf.on.Load() {
 			return n, err
 		}
+		c.deaf.lost.Store(true)
 	}
 }

@@ -64,6 +64,9 @@ func (b *Batch) Len() int { return int(b.count) }
 // Size returns the batch's uncompressed size, header included.
 func (b *Batch) Size() int { return BatchOverhead + int(b.size) }
 
+// MaxTimestamp returns the greatest of the records' timestamps.
+func (b *Batch) MaxTimestamp() int64 { return b.maxTimestamp }
+
 // Room returns the number of unused bytes in the batch's chunks.
 func (b *Batch) Room() int { return int(b.capacity - b.size) }
 

@@ -70,6 +70,13 @@ func (d *Dispatcher) hangUp(b *broker, reason error) {
 	}
 }
 
+// hangUpOnBrokers closes all connections but the control connection.
+func (d *Dispatcher) hangUpOnBrokers() {
+	for _, b := range d.brokerList {
+		d.hangUp(b, nil)
+	}
+}
+
 // Dialed reports that something accepted the connection.
 func (d *Dispatcher) Dialed(now time.Duration, c *Conn) {
 	d.advance(now)

@@ -17,6 +17,7 @@ type control struct {
 	broker
 	turn      int    // counts the addresses tried
 	bootstrap string // the first address that gave metadata
+	cluster   string // its ID, once one has been given
 
 	wanted    list.List[topic] // topics to ask about
 	newTopic  bool             // one of them is, and other topics' troubles must not delay it
@@ -42,7 +43,10 @@ func (d *Dispatcher) tendControl() time.Duration {
 	}
 	d.dialControl()
 	wake := c.renewAt
-	if c.usable() && !c.wanted.Empty() && !c.awaits(kmsg.Metadata) {
+	if !c.usable() || d.now < c.throttledUntil {
+		return wake // the connection has a timer of its own
+	}
+	if !c.wanted.Empty() && !c.awaits(kmsg.Metadata) {
 		if d.now >= c.askAt || c.newTopic {
 			d.askForMetadata()
 		} else {
@@ -62,7 +66,7 @@ func (d *Dispatcher) tendControl() time.Duration {
 func (d *Dispatcher) dialControl() {
 	if c := &d.control; c.conn == nil && d.now >= c.retryAt {
 		addresses := d.controlAddresses()
-		c.address = addresses[c.turn%len(addresses)]
+		c.address, c.throttledUntil = addresses[c.turn%len(addresses)], 0
 		d.dial(&c.broker)
 	}
 }

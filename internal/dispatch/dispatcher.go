@@ -134,9 +134,7 @@ func (d *Dispatcher) Stop(now time.Duration) (abandoned int) {
 	d.advance(now)
 	d.stopped = true
 	d.hangUp(&d.control.broker, nil)
-	for _, b := range d.brokerList {
-		d.hangUp(b, nil)
-	}
+	d.hangUpOnBrokers()
 	d.stopTransactions()
 	return d.failAll(accumulator.DeliveryError{
 		Cause: accumulator.CauseClosed, Diagnosis: "The context of Close ended before they were acknowledged.",

@@ -44,6 +44,9 @@ func (q *inquest) describe(s spell) finding {
 		}
 		return say(accumulator.CauseNoResponse, name+" did not answer", q.silenceAdvice(s))
 	case throttled:
+		if s.broker == &q.control.broker {
+			return say(accumulator.CauseThrottled, name+" imposed pauses under a quota", "Raise this client's request_percentage.")
+		}
 		return say(accumulator.CauseThrottled, name+" imposed pauses under a quota",
 			"Meanwhile "+q.rates()+". Raise this client's producer_byte_rate, compress, or send less.")
 	case refusing:
@@ -60,6 +63,9 @@ func (q *inquest) describe(s spell) finding {
 		case kerr.LeaderNotAvailable:
 			return say(accumulator.CauseNoLeader, "The cluster named no leader for the partition",
 				"Bring one of its replicas back, or raise "+q.limit()+" to outlast the election.")
+		case kerr.ListenerNotFound:
+			return say(accumulator.CauseNoLeader, "The partition's leader lacked the listener that this client uses",
+				"Give every broker that listener, in listeners and advertised.listeners.")
 		}
 		return say(accumulator.CauseBrokerError, "The topic's metadata came with an error", adviceFor(s.err))
 	case notJoined:

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
@@ -63,4 +64,12 @@ func (d *Dispatcher) followHint(p *partition, hint *kmsg.ProduceResponseTopicPar
 		p.leaderEpoch = hint.LeaderEpoch
 		d.lead(p, leader)
 	}
+}
+
+// whyLeaderless is for a partition that has no leader, or is itself nil.
+func (p *partition) whyLeaderless() *kerr.Error {
+	if p != nil && p.noListener {
+		return kerr.ListenerNotFound
+	}
+	return kerr.LeaderNotAvailable
 }

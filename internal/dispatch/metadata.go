@@ -66,12 +66,16 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 		if resp.ErrorCode == kerr.RebootstrapRequired.Code {
 			d.unlistBrokers()
 			d.hangUp(&c.broker, nil)
+			d.hangUpOnBrokers()
 		}
 		d.askElsewhere()
 		return nil
 	}
 	if c.learnedAt = d.now; c.bootstrap == "" {
 		c.bootstrap = c.address
+	}
+	if resp.ClusterID != nil && *resp.ClusterID != "" {
+		d.noteCluster(*resp.ClusterID)
 	}
 	d.unlistBrokers()
 	for i := range resp.Brokers {
@@ -100,6 +104,20 @@ func (d *Dispatcher) learn(r *Request, resp *kmsg.MetadataResponse) error {
 		d.askElsewhere()
 	}
 	return nil
+}
+
+// noteCluster leaves the old cluster if the addresses have come to mean another.
+// That one may give the old producer ID to a second producer, and then take the
+// batches of one for duplicates of the other's. A transactional producer's
+// coordinator sees to that itself.
+func (d *Dispatcher) noteCluster(id string) {
+	if old := d.control.cluster; old != "" && old != id {
+		d.hangUpOnBrokers()
+		if d.txn == nil {
+			d.identity.forget()
+		}
+	}
+	d.control.cluster = id
 }
 
 // checkMetadata rejects what would otherwise size or index something.

@@ -164,7 +164,7 @@ func (d *Dispatcher) refusal(b *broker, p *partition, err error) spell {
 func (d *Dispatcher) leaderSpells(p *partition) history {
 	term, b := span{p.ledSince, d.now}, p.leader
 	if b == nil {
-		return history{{obstacle: obstacle{kind: noLeader}, span: term, err: kerr.LeaderNotAvailable}}
+		return history{{obstacle: obstacle{kind: noLeader}, span: term, err: p.whyLeaderless()}}
 	}
 	h := d.brokerSpells(b)
 	if codeOf(p.lastErr) != nil && p.sentTo == b {

@@ -33,6 +33,7 @@ type partition struct {
 	gate        accumulator.Gate
 	membership  membership
 	staleNews   uint8 // answers in a row with a lower leaderEpoch
+	noListener  bool  // the cluster knows its leader, but that lacks this client's listener
 
 	confirmed bool // the leader acknowledged the last batch, so others may be pipelined
 	broken    bool // a sequence was given up
@@ -118,7 +119,7 @@ func (d *Dispatcher) conclude(p *partition, batch *accumulator.Batch, a *answer)
 }
 
 func (d *Dispatcher) acknowledged(p *partition, i int, a *answer) {
-	d.acc.Ack(d.now, p.sent[i].batch, a.offset, a.appendTime)
+	d.acc.Ack(d.now, p.sent[i].batch, a.offset, p.topic.appendTime(&p.sent[i], a.appendTime))
 	p.sent[i].batch = nil
 	for j := range p.sent {
 		p.sent[j].overtaken = p.sent[j].overtaken || j < i

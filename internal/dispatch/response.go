@@ -36,6 +36,9 @@ func (d *Dispatcher) Answered(now time.Duration, c *Conn, resp kmsg.Response) {
 		d.hangUp(b, fmt.Errorf("%s sent what is %w: %w", c.Address, wire.ErrBadResponse, err))
 		return
 	}
+	if resp, ok := resp.(kmsg.ThrottleResponse); ok {
+		d.noteThrottle(b, r, resp)
+	}
 	d.complete(c)
 }
 
@@ -93,7 +96,6 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 		return err
 	}
 	d.noteAnswer(b, r)
-	d.noteThrottle(b, r, resp)
 	for i := range resp.Brokers {
 		if hint := &resp.Brokers[i]; hint.NodeID >= 0 && len(hint.Host) <= maxHostLength {
 			d.locate(hint.NodeID, advertised(hint.Host, hint.Port))
@@ -119,7 +121,8 @@ func (d *Dispatcher) produced(b *broker, r *Request, resp *kmsg.ProduceResponse)
 	return nil
 }
 
-func (d *Dispatcher) noteThrottle(b *broker, r *Request, resp *kmsg.ProduceResponse) {
+// noteThrottle is for every kind of response, as a quota on requests covers them all.
+func (d *Dispatcher) noteThrottle(b *broker, r *Request, resp kmsg.ThrottleResponse) {
 	pauseMillis, clientWaits := resp.Throttle()
 	if pauseMillis <= 0 {
 		return

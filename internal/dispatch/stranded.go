@@ -55,7 +55,7 @@ func (t *topic) whyStranded(index int32) error {
 	if int(index) >= t.count {
 		return fmt.Errorf("the topic has %d partition(s), and so no partition %d: %w", t.count, index, kerr.UnknownTopicOrPartition)
 	}
-	return fmt.Errorf("partition %d: %w", index, kerr.LeaderNotAvailable)
+	return fmt.Errorf("partition %d: %w", index, t.partition(index).whyLeaderless())
 }
 
 // tendStranded fails the records that metadata has just left without hope, and
@@ -74,6 +74,9 @@ func (d *Dispatcher) tendStranded(t *topic) {
 	switch {
 	case errors.Is(t.err, kerr.TopicAuthorizationFailed), errors.Is(t.err, kerr.InvalidTopicException):
 		failure.Cause, failure.Diagnosis = accumulator.CauseRejected, adviceFor(t.err)
+		if d.cfg.AutoCreateTopics && t.count == 0 && errors.Is(t.err, kerr.TopicAuthorizationFailed) {
+			failure.Diagnosis += " Or check that the topic exists: a client that may not create it gets the same error."
+		}
 	case errors.Is(t.err, kerr.UnknownTopicOrPartition) && d.waitedLongEnough(t):
 		failure.Cause, failure.Diagnosis = accumulator.CauseUnknownTopic, d.topicGivenUp(t)
 	default:

@@ -27,6 +27,7 @@ type topic struct {
 	err          error // from the latest metadata
 	answered     bool
 	warned       bool // of records that wait for a leader
+	stamped      bool // its brokers were last seen to use LogAppendTime
 	answeredAt   time.Duration
 	unknownSince time.Duration // or Never
 	history      history       // of errors in its metadata
@@ -60,6 +61,19 @@ func (t *topic) partition(index int32) *partition {
 		return nil
 	}
 	return t.partitions[index]
+}
+
+// appendTime returns the time that the broker gave a batch's records, or -1 if they
+// keep their own. For a duplicate a broker reports the stored batch's greatest
+// timestamp in either case, so there the topic's earlier answers must tell.
+func (t *topic) appendTime(sent *transmission, reported int64) int64 {
+	if !sent.doubt || reported != sent.batch.Wire().MaxTimestamp() {
+		t.stamped = reported >= 0
+	}
+	if !t.stamped {
+		return -1
+	}
+	return reported
 }
 
 // partitions yields those of all topics. It is for rare events.
@@ -112,6 +126,7 @@ func (d *Dispatcher) learnTopic(t *topic, news *kmsg.MetadataResponseTopic) (cha
 		p := t.partitions[about.Partition]
 		if p.believes(about.LeaderEpoch) {
 			changed = d.lead(p, d.broker(about.Leader)) || changed
+			p.noListener = about.ErrorCode == kerr.ListenerNotFound.Code
 		}
 	}
 	if count != t.count {

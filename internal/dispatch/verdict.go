@@ -68,9 +68,12 @@ func classify(p *partitionAnswer) answer {
 	case kerr.MessageTooLarge:
 		a.verdict, a.unwritten = tooLarge, true
 		a.err = fmt.Errorf("%w for the topic's max.message.bytes: %w", accumulator.ErrRecordTooLarge, a.err)
+	case kerr.RecordListTooLarge:
+		a.verdict, a.unwritten = tooLarge, true
+		a.err = fmt.Errorf("%w for the topic's segment.bytes: %w", accumulator.ErrRecordTooLarge, a.err)
 	case kerr.InvalidRecord, kerr.InvalidTimestamp:
 		a.verdict, a.unwritten, a.culprits = invalidRecords, true, p.ErrorRecords
-	case kerr.RecordListTooLarge, kerr.InvalidTopicException, kerr.InvalidRequiredAcks, kerr.UnsupportedVersion,
+	case kerr.InvalidTopicException, kerr.InvalidRequiredAcks, kerr.UnsupportedVersion,
 		kerr.UnsupportedForMessageFormat, kerr.UnsupportedCompressionType,
 		kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
 		kerr.ProducerFenced, kerr.InvalidTxnState, kerr.TransactionAbortable, kerr.InvalidProducerIDMapping:
