@@ -71,7 +71,7 @@ func (a *Accumulator) admit(q *Queue, need int, opts AppendOptions) bool {
 		if w.dest == nil {
 			a.lineUp(d, w)
 		}
-		if opts.AnyQueue && !w.roaming.Linked() {
+		if opts.anyQueue && !w.roaming.Linked() {
 			a.roaming.PushBack(&w.roaming, w)
 		}
 	}

@@ -7,17 +7,13 @@ import (
 	"unsafe"
 
 	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/backstage"
 	"github.com/weir/weir/internal/prefetch"
 	"github.com/weir/weir/wire"
 )
 
-// Errors of [Queue.Append] that ask the caller to choose a queue again.
-var (
-	// ErrForgotten means that [Accumulator.Forget] dropped the queue.
-	ErrForgotten = errors.New("weir: the queue's topic was forgotten")
-	// ErrNeedsBatch is the answer to AppendOptions.NoNewBatch.
-	ErrNeedsBatch = errors.New("weir: the record needs a new batch")
-)
+// ErrForgotten means that [Accumulator.Forget] dropped the queue: ask for it again.
+var ErrForgotten = errors.New("weir: the queue's topic was forgotten")
 
 // AppendOptions says how a record is accepted and how its result comes back.
 type AppendOptions struct {
@@ -27,16 +23,12 @@ type AppendOptions struct {
 	// Waiter, if not nil, joins the line for memory when the record is refused
 	// with [ErrBufferFull].
 	Waiter *Waiter
-	// AnyQueue says that the caller could take the record to another queue. Its
-	// Waiter is then also woken when another destination has room.
-	AnyQueue bool
 	// Sync is for a caller that is waiting for the result. The record's batch
 	// does not linger, and Done runs the moment the outcome is known, under the
 	// accumulator's lock: it must be quick and must not call back.
 	Sync bool
-	// NoNewBatch refuses a record that the open batch cannot take. It lets a
-	// partitioner move on between batches.
-	NoNewBatch bool
+
+	anyQueue, noNewBatch bool // see Roaming and InOpenBatch
 }
 
 // Append copies a record into a batch. Either it returns an error and done
@@ -144,9 +136,9 @@ func (q *Queue) prepare(r *Record, c *receipt, opts AppendOptions) (*Batch, erro
 		return nil, ErrForgotten
 	}
 	b, size := q.fit(a.now, r.Key, r.Value, r.Headers, c.timestamp)
-	if b == nil && opts.NoNewBatch {
+	if b == nil && opts.noNewBatch {
 		a.scheduleHeld(q)
-		return nil, ErrNeedsBatch
+		return nil, backstage.ErrNeedsBatch
 	}
 	need := a.plan(q, b, size, c)
 	if !a.admit(q, need.total(), opts) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
 )
 
 // A crowd is many goroutines at work on one accumulator. A record's tag holds
@@ -123,7 +124,7 @@ func (c *crowd) meddle(_ int32, random *rand.Rand) {
 			c.t.Error(err)
 		}
 	default:
-		q.Load(c.now())
+		c.acc.Internal(backstage.Pass{}).Load(q, c.now())
 		c.acc.Ready(c.now(), nil)
 		c.acc.NextWake()
 		c.acc.Stats()

@@ -26,7 +26,7 @@ type deliveries struct {
 const roundSize = 64 << 10
 
 // HasResults reports whether [Accumulator.Deliver] has callbacks to run. It takes no lock.
-func (a *Accumulator) HasResults() bool { return a.undelivered.Load() }
+func (a internals) HasResults() bool { return a.undelivered.Load() }
 
 // Deliver runs the callbacks of some settled batches, frees their memory, and
 // reports whether there were any: call it until it returns false. Callbacks run

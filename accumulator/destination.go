@@ -106,7 +106,7 @@ func (a *Accumulator) destination(id int32) *destination {
 // Branch returns a new destination, for a second way to the same broker. Errors
 // and events name the original, and the two have one share of the memory. Its
 // number is negative.
-func (a *Accumulator) Branch(destination int32) int32 {
+func (a internals) Branch(destination int32) int32 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.branches++
@@ -120,7 +120,7 @@ func (a *Accumulator) Branch(destination int32) int32 {
 
 // ForgetDestination drops what is known of a destination, to which no queue may
 // be routed any more. Naming it again starts it afresh.
-func (a *Accumulator) ForgetDestination(destination int32) {
+func (a internals) ForgetDestination(destination int32) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if d := a.destinations[destination]; d != nil && d != &a.unrouted && d.held == 0 && d.waiters.Empty() {

@@ -54,7 +54,7 @@ func (a *Accumulator) observe(kind EventKind, b *Batch) {
 
 // OnOutcome has each [EventAcked] and [EventFailed] told to observe as well. It is
 // for the driver, which leaves Config.Observe to whoever made the accumulator.
-func (a *Accumulator) OnOutcome(observe func(Event)) {
+func (a internals) OnOutcome(observe func(Event)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.onOutcome = observe

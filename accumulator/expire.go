@@ -92,7 +92,7 @@ func (a *Accumulator) expiry(b *Batch, failure *DeliveryError, early bool) Expir
 // it would be if it expired now. It returns when the next one will, if there is one.
 // show runs under the accumulator's lock and must not call back. The batch may
 // still be taking records, so its contents must not be read.
-func (a *Accumulator) Warn(now, age time.Duration, show func(Expiry)) (next time.Duration, ok bool) {
+func (a internals) Warn(now, age time.Duration, show func(Expiry)) (next time.Duration, ok bool) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	for b := a.unwarned; b != nil; b = a.unwarned {

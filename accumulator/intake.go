@@ -22,9 +22,9 @@ func (a *Accumulator) Close() {
 	a.closed = true
 }
 
-// Refuse is [Accumulator.Close] with another error, until [Accumulator.Accept].
+// Refuse is [Accumulator.Close] with another error, until Accept.
 // The two draw the bounds of a transaction.
-func (a *Accumulator) Refuse(err error) {
+func (a internals) Refuse(err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.refuse(err)
@@ -45,8 +45,8 @@ func (a *Accumulator) refuse(err error) {
 	}
 }
 
-// Accept ends [Accumulator.Refuse], and starts [Accumulator.FirstFailure] afresh.
-func (a *Accumulator) Accept() {
+// Accept ends Refuse, and starts FirstFailure afresh.
+func (a internals) Accept() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.watching, a.firstFailure = true, Result{}
@@ -56,8 +56,8 @@ func (a *Accumulator) Accept() {
 	}
 }
 
-// FirstFailure returns the result of the first record that has failed since [Accumulator.Accept].
-func (a *Accumulator) FirstFailure() (Result, bool) {
+// FirstFailure returns the result of the first record that has failed since Accept.
+func (a internals) FirstFailure() (Result, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.firstFailure, a.firstFailure.Err != nil

@@ -51,8 +51,7 @@ func (q *Queue) Topic() string { return q.topic.name }
 func (q *Queue) Partition() int32 { return q.partition }
 
 // Route names the destination of the queue's batches: any number that is not
-// negative, a [Accumulator.Branch], or [NoDestination]. A new destination ends
-// a retry's backoff.
+// negative, or [NoDestination]. A new destination ends a retry's backoff.
 func (q *Queue) Route(now time.Duration, destination int32) {
 	a := q.acc
 	a.lock(now)
@@ -84,7 +83,6 @@ const (
 	GateOpen Gate = iota
 	GateShut
 	GateMuted // shut, and the rules of PolicyLegacy pass the queue over
-	GateKnock // shut, and listed by Accumulator.Knocking while it holds a batch
 )
 
 // SetGate holds the queue's batches back, or lets them go. They go on filling.
@@ -94,41 +92,6 @@ func (q *Queue) SetGate(now time.Duration, gate Gate) {
 	defer a.mu.Unlock()
 	q.gate = gate
 	a.scheduleAfresh(q)
-}
-
-// LimitBatchSize lowers the size at which the queue's future batches are full.
-func (q *Queue) LimitBatchSize(size int) {
-	q.acc.mu.Lock()
-	defer q.acc.mu.Unlock()
-	q.limit = int32(min(int(q.limit), size))
-}
-
-// Load is what a partitioner needs to know of a queue.
-type Load struct {
-	Available bool          // it has a destination, and that is not down
-	OverShare bool          // its destination holds all the memory that one may
-	Appended  int64         // bytes ever appended, batch headers included
-	Held      int           // bytes of the memory budget
-	Lag       time.Duration // the age of the oldest batch that awaits its outcome
-	Contended int           // appends, ever, that had to wait for another
-}
-
-// Load returns the queue's load.
-func (q *Queue) Load(now time.Duration) Load {
-	a := q.acc
-	a.lock(now)
-	defer a.mu.Unlock()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	load := Load{Available: q.dest != &a.unrouted && !q.dest.path.Down, Appended: q.sealedBytes, Held: q.held, Contended: int(q.contended)}
-	load.OverShare = !a.withinShare(q.dest)
-	if q.open != nil {
-		load.Appended += int64(q.open.Size())
-	}
-	if b := q.inOrder.Front(); b != nil {
-		load.Lag = a.now - b.created
-	}
-	return load
 }
 
 // seal stops b from taking records. It also waits out an append that is still

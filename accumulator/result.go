@@ -52,7 +52,7 @@ func (r Result) Record() (Record, bool) {
 
 // Failure returns the Result of a record that ends outside a batch, because it
 // was refused or its caller stopped waiting. It keeps a copy of r.
-func Failure(r *Record, cause Cause, err error, maybeWritten bool) Result {
+func (internals) Failure(r *Record, cause Cause, err error, maybeWritten bool) Result {
 	kept := r.clone()
 	partition := r.Partition.orUnassigned()
 	return Result{

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
 )
 
 func TestCallbacksOfAPartitionRunInOrderOfAcceptance(t *testing.T) {
@@ -19,13 +20,13 @@ func TestCallbacksOfAPartitionRunInOrderOfAcceptance(t *testing.T) {
 	first, second, third := r.drain(0), r.drain(0), r.drain(0)
 	r.ack(third[0], 2)
 	r.fail(second[0], accumulator.DeliveryError{})
-	wantEqual(t, "HasResults behind an open batch", r.HasResults(), false)
+	wantEqual(t, "HasResults behind an open batch", r.Internal(backstage.Pass{}).HasResults(), false)
 	r.ack(first[1], 0)
-	wantEqual(t, "HasResults", r.HasResults(), true)
+	wantEqual(t, "HasResults", r.Internal(backstage.Pass{}).HasResults(), true)
 	r.wantResults("4 p1@0")
 	r.ack(first[0], 1)
 	r.wantResults("1 p0@1", "2 p0 rejected", "3 p0@2")
-	wantEqual(t, "HasResults at the end", r.HasResults(), false)
+	wantEqual(t, "HasResults at the end", r.Internal(backstage.Pass{}).HasResults(), false)
 }
 
 func TestACallbackMayCallBackButCallbacksNeverOverlap(t *testing.T) {
@@ -166,7 +167,7 @@ func TestAFailedRecordComesBackAsItWentInAndStaysValid(t *testing.T) {
 
 func TestFailureKeepsACopyOfARecordThatNoBatchHeld(t *testing.T) {
 	for i, record := range variedRecords() {
-		result := accumulator.Failure(&record, accumulator.CauseCanceled, errLost, true)
+		result := newAccumulator(t, onePerBatch).Internal(backstage.Pass{}).Failure(&record, accumulator.CauseCanceled, errLost, true)
 		scribble(record)
 		wantRecordOf(t, result, variedRecords()[i])
 		wantErrorIs(t, result.Err, errLost)

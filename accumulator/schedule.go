@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/backstage"
 	"github.com/weir/weir/internal/list"
 	"github.com/weir/weir/wire"
 )
@@ -44,7 +45,7 @@ func (a *Accumulator) scheduleHeld(q *Queue) {
 		a.release(b, ReasonMemory)
 	}
 	switch {
-	case q.gate == GateKnock && d != &a.unrouted && !q.waiting.Empty():
+	case q.gate == backstage.GateKnock && d != &a.unrouted && !q.waiting.Empty():
 		a.timers.Cancel(&q.timer)
 		if q.line != &a.knocking {
 			a.joinLine(q, &a.knocking)
@@ -208,9 +209,9 @@ func (a *Accumulator) Unrouted(out []*Queue) []*Queue {
 	return out
 }
 
-// Knocking appends to out the queues that hold a batch behind [GateKnock]. Each
+// Knocking appends to out the queues that hold a batch behind [backstage.GateKnock]. Each
 // stays listed until its gate is changed.
-func (a *Accumulator) Knocking(out []*Queue) []*Queue {
+func (a internals) Knocking(out []*Queue) []*Queue {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for q := a.knocking.Front(); q != nil; q = q.node.Next() {

@@ -80,7 +80,7 @@ func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
 
 // FailUnsent fails every batch that has never been drained, in q or, if q is nil, in all queues.
 // If failure matches [ErrExpired] they are worded as expiries, and their errors are returned.
-func (a *Accumulator) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) (expiries []*DeliveryError) {
+func (a internals) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) (expiries []*DeliveryError) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	var unsent []*Batch

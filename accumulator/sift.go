@@ -13,7 +13,7 @@ import (
 //
 // Callbacks keep their order: that of a failed record which stood between two
 // good ones is put off, and runs just before the next good one's.
-func (a *Accumulator) Sift(now time.Duration, b *Batch, bad func(index int) bool, failure DeliveryError) *Batch {
+func (a internals) Sift(now time.Duration, b *Batch, bad func(index int) bool, failure DeliveryError) *Batch {
 	a.lock(now)
 	defer a.mu.Unlock()
 	if a.dropIfSettled(b) {

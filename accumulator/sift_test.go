@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
 )
 
 // Each of five records is good or bad, and has an ordinary callback, a synchronous one or none.
@@ -41,7 +42,7 @@ func TestSiftGivesEachRecordItsOwnResultInOrder(t *testing.T) {
 		}
 		flush := &accumulator.Flush{Done: func() {}}
 		a.BeginFlush(0, flush)
-		good := a.Sift(0, a.Drain(0, 0, nil)[0], func(index int) bool { return bad[index] }, accumulator.DeliveryError{})
+		good := a.Internal(backstage.Pass{}).Sift(0, a.Drain(0, 0, nil)[0], func(index int) bool { return bad[index] }, accumulator.DeliveryError{})
 		a.Deliver()
 		if good != nil {
 			a.Ack(time.Second, good, 0, -1)

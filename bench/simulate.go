@@ -9,9 +9,9 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/agenda"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/internal/sim/driver"
 	"github.com/weir/weir/internal/sim/model"
-	"github.com/weir/weir/wire"
 )
 
 // A simulation is one run in virtual time. One caller produces all its records.
@@ -34,7 +34,7 @@ func simulate(ctx context.Context, plan *Plan, cfg weir.Config, t *traffic) (*ou
 	cluster := model.New(&s.clock, model.Config{
 		Brokers: link.Brokers, RoundTrip: link.RoundTrip, Jitter: link.Jitter, Bandwidth: link.Bandwidth,
 		RequestTime: link.RequestTime, BatchTime: link.BatchTime, ServiceRate: link.ServiceRate, CommitTime: link.CommitTime,
-		ProduceVersion: wire.MaxProduceVersion,
+		ProduceVersion: protocol.MaxProduceVersion,
 	}, t.seed)
 	cluster.SetTopic(model.Topic{Name: plan.Topic, Partitions: t.Partitions, MaxBatchBytes: cfg.MaxRequestSize})
 	cfg.Brokers = []string{model.Address(0)}

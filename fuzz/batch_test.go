@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -84,7 +85,7 @@ func FuzzBatch(f *testing.F) {
 // consume sends a batch through a request, and reads it as franz-go's consumer does.
 func consume(t *testing.T, codec wire.Codec, batch wire.ProduceBatch) []*kgo.Record {
 	t.Helper()
-	sent := wire.ProduceRequest{Version: wire.MaxProduceVersion, Codec: codec, Batches: []wire.ProduceBatch{batch}}
+	sent := wire.ProduceRequest{Version: protocol.MaxProduceVersion, Codec: codec, Batches: []wire.ProduceBatch{batch}}
 	received := kmsg.ProduceRequest{Version: sent.Version}
 	if err := received.ReadFrom(sent.AppendTo(nil)); err != nil {
 		t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -67,7 +68,7 @@ func (d *driver) produced(req *wire.ProduceRequest) *kmsg.ProduceResponse {
 			}
 		}
 		t := kmsg.ProduceResponseTopic{Topic: b.Topic}
-		if req.Version >= wire.TopicIDProduceVersion {
+		if req.Version >= protocol.TopicIDProduceVersion {
 			t = kmsg.ProduceResponseTopic{TopicID: b.TopicID}
 		}
 		t.Partitions = slices.Repeat([]kmsg.ProduceResponseTopicPartition{answer}, rarely(s, 1, 1, 1, 0, 2))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 const correlationID = 7
@@ -60,7 +60,7 @@ func wantAsKmsg(t *testing.T, version int16, encoded []byte) {
 		}
 		content = encoded[1:]
 	}
-	want, got := theirs.ReadFrom(content), wire.DecodeResponse(ours, encoded)
+	want, got := theirs.ReadFrom(content), protocol.DecodeResponse(ours, encoded)
 	if (want == nil) != (got == nil) || want == nil && !bytes.Equal(body(ours), body(theirs)) {
 		t.Fatalf("got %+v, %v, and kmsg %+v, %v", ours, got, theirs, want)
 	}
@@ -96,18 +96,18 @@ func FuzzResponse(f *testing.F) {
 	f.Add(uint8(0), uint8(9), []byte("\x7f\xff\xff\xff\x00\x00\x00\x07"), []byte("\xff\xff\xff\xff\x0f")) // 2^32-1 tags
 
 	f.Fuzz(func(t *testing.T, kind, version uint8, start, rest []byte) {
-		var prefix [wire.ResponsePrefixSize]byte
+		var prefix [protocol.ResponsePrefixSize]byte
 		copy(prefix[:], start)
 		claimed, id := int64(binary.BigEndian.Uint32(prefix[:])), binary.BigEndian.Uint32(prefix[4:])
-		valid := id == correlationID && 4 <= claimed && claimed <= wire.MaxResponseSize
-		if size, err := wire.ResponseSize(prefix, correlationID); valid == errors.Is(err, wire.ErrBadResponse) || valid && int64(size) != claimed-4 {
+		valid := id == correlationID && 4 <= claimed && claimed <= protocol.MaxResponseSize
+		if size, err := protocol.ResponseSize(prefix, correlationID); valid == errors.Is(err, protocol.ErrBadResponse) || valid && int64(size) != claimed-4 {
 			t.Fatalf("the prefix %x gave %d, %v", prefix, size, err)
 		}
 
 		resp := kmsg.ResponseForKey(kinds[int(kind)%len(kinds)].Key())
 		resp.SetVersion(int16(version) % (resp.MaxVersion() + 1))
 		before := bytesAllocated()
-		err := wire.DecodeResponse(resp, slices.Clone(rest))
+		err := protocol.DecodeResponse(resp, slices.Clone(rest))
 		// The count lags by what the runtime has cached, so this catches only megabytes.
 		if grown := bytesAllocated() - before; grown > 4<<20+100*len(rest) {
 			t.Fatalf("%d bytes of a %T allocated %d", len(rest), resp, grown)
@@ -116,14 +116,14 @@ func FuzzResponse(f *testing.F) {
 			wantAsKmsg(t, resp.GetVersion(), rest)
 		}
 		if err != nil {
-			if !errors.Is(err, wire.ErrBadResponse) {
+			if !errors.Is(err, protocol.ErrBadResponse) {
 				t.Fatalf("%v is no ErrBadResponse", err)
 			}
 			return
 		}
 		again := kmsg.ResponseForKey(resp.Key())
 		again.SetVersion(resp.GetVersion())
-		if err := wire.DecodeResponse(again, body(resp)); err != nil || !bytes.Equal(body(again), body(resp)) {
+		if err := protocol.DecodeResponse(again, body(resp)); err != nil || !bytes.Equal(body(again), body(resp)) {
 			t.Fatalf("%+v, sent again, came back as %+v, %v", resp, again, err)
 		}
 	})

@@ -4,9 +4,8 @@
 // [Sarama] to keep every key where that client put it, [RoundRobin], or a [Func]
 // of your own.
 //
-// The parts of the default are here too. [ByKey] gives a key the partition that the
-// Java producer gives it. [Sticky] moves records without a key from one partition
-// to the next, a batch's worth of bytes at a time. Nothing does I/O or reads a clock.
+// [ByKey] gives a key the partition that the Java producer gives it, for use in
+// such a function or in a test.
 package partition
 
 import (

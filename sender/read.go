@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 // awaited is a response that the broker owes.
@@ -63,7 +63,7 @@ func (c *conn) readLoop() error {
 		}
 		due, ok := c.nextAwaited()
 		if !ok {
-			return fmt.Errorf("%w: it came when none was due", wire.ErrBadResponse)
+			return fmt.Errorf("%w: it came when none was due", protocol.ErrBadResponse)
 		}
 		resp := c.sender.responses.get(due.key)
 		resp.SetVersion(due.version)

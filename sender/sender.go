@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
 	"github.com/weir/weir/internal/dispatch"
 )
 
@@ -163,7 +164,7 @@ func (s *Sender) stepAndUnlock(now time.Duration) {
 		s.timer.Reset(wake - s.clock.now())
 	}
 	s.mu.Unlock()
-	if s.acc.HasResults() {
+	if s.acc.Internal(backstage.Pass{}).HasResults() {
 		signal(s.callbacks.due)
 	}
 	if direct != nil {

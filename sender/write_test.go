@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -51,7 +52,7 @@ func tcpPair(t *testing.T) (client, server net.Conn) {
 
 // requestOf has a batch of each size, in chunks of many sizes.
 func requestOf(sizes ...int) *dispatch.Request {
-	req := &wire.ProduceRequest{Version: wire.MaxProduceVersion, Acks: wire.AcksAll}
+	req := &wire.ProduceRequest{Version: protocol.MaxProduceVersion, Acks: wire.AcksAll}
 	for partition, size := range sizes {
 		value, b := make([]byte, size), new(wire.Batch)
 		for i := range value {

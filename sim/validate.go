@@ -9,9 +9,9 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/faultrule"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/internal/sim/driver"
 	"github.com/weir/weir/internal/sim/model"
-	"github.com/weir/weir/wire"
 )
 
 // Limits on a scenario. They keep a run to seconds, and its memory under a gigabyte.
@@ -67,7 +67,7 @@ func (s *Scenario) validate() (weir.Config, error) {
 
 func (c *Cluster) brokers() int { return max(c.Brokers, 1) }
 
-func (c *Cluster) produceVersion() int { return cmp.Or(c.ProduceVersion, wire.MaxProduceVersion) }
+func (c *Cluster) produceVersion() int { return cmp.Or(c.ProduceVersion, protocol.MaxProduceVersion) }
 
 func (c *Cluster) newestTransactions() int {
 	if c.produceVersion() >= model.BumpsEpochsFrom {
@@ -90,7 +90,7 @@ func (c *Cluster) validate() error {
 		within("request-time", c.RequestTime, 0, time.Hour),
 		within("service-rate", c.ServiceRate, 0, fastest),
 		within("metadata-lag", c.MetadataLag, 0, time.Hour),
-		within("produce-version", c.produceVersion(), wire.MinProduceVersion, wire.MaxProduceVersion),
+		within("produce-version", c.produceVersion(), protocol.MinProduceVersion, protocol.MaxProduceVersion),
 		within("transaction-version", c.transactionVersion(), 1, c.newestTransactions()),
 		c.validateTopics(),
 	)

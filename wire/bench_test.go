@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -26,7 +27,7 @@ func BenchmarkBatchAppend(b *testing.B) {
 
 func BenchmarkProduceRequest(b *testing.B) {
 	batch := build(64<<10, logLines(512<<10)...)
-	request := wire.ProduceRequest{Version: wire.MaxProduceVersion, Batches: []wire.ProduceBatch{{Topic: "t", Batch: batch}}}
+	request := wire.ProduceRequest{Version: protocol.MaxProduceVersion, Batches: []wire.ProduceBatch{{Topic: "t", Batch: batch}}}
 	buffer := request.AppendTo(nil)
 	b.SetBytes(int64(batch.Size()))
 	for b.Loop() {

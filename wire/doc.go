@@ -4,5 +4,7 @@
 // A [Batch] encodes each record once, as it is appended, into chunks of memory
 // that its owner lends it. A [ProduceRequest] copies finished batches straight
 // into a connection's buffer, and a [Compressor] shrinks them on the way.
-// [ResponseSize] and [DecodeResponse] check and parse what comes back.
+//
+// A producer needs none of this but the names of a [Codec] and of [Acks]. The rest is
+// for those who drain an accumulator into connections of their own.
 package wire

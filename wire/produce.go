@@ -6,16 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-// Versions of the Produce request.
-const (
-	MinProduceVersion     = 3 // the first with record batch v2
-	ZstdProduceVersion    = 7
-	TopicIDProduceVersion = 13 // names topics by ID alone
-	MaxProduceVersion     = 13
-
-	flexibleProduceVersion = 9
+	"github.com/weir/weir/internal/protocol"
 )
 
 // Acks says which replicas must have a batch before the broker answers.
@@ -74,7 +66,7 @@ var _ kmsg.Request = (*ProduceRequest)(nil)
 func (*ProduceRequest) Key() int16 { return kmsg.Produce.Int16() }
 
 // MaxVersion implements [kmsg.Request].
-func (*ProduceRequest) MaxVersion() int16 { return MaxProduceVersion }
+func (*ProduceRequest) MaxVersion() int16 { return protocol.MaxProduceVersion }
 
 // SetVersion implements [kmsg.Request].
 func (r *ProduceRequest) SetVersion(version int16) { r.Version = version }
@@ -83,7 +75,7 @@ func (r *ProduceRequest) SetVersion(version int16) { r.Version = version }
 func (r *ProduceRequest) GetVersion() int16 { return r.Version }
 
 // IsFlexible implements [kmsg.Request].
-func (r *ProduceRequest) IsFlexible() bool { return r.Version >= flexibleProduceVersion }
+func (r *ProduceRequest) IsFlexible() bool { return r.Version >= protocol.FlexibleProduceVersion }
 
 // ResponseKind implements [kmsg.Request].
 func (r *ProduceRequest) ResponseKind() kmsg.Response {
@@ -108,7 +100,7 @@ func (r *ProduceRequest) Size() int {
 	size, topics := nameLength(len(r.TransactionalID))+len(r.TransactionalID)+acksAndTimeout+tags, 0
 	for rest := r.Batches; len(rest) > 0; topics++ {
 		n, name := topicRun(rest), len(rest[0].Topic)
-		if r.Version >= TopicIDProduceVersion {
+		if r.Version >= protocol.TopicIDProduceVersion {
 			size += topicID
 		} else {
 			size += nameLength(name) + name
@@ -169,7 +161,7 @@ func topicRun(batches []ProduceBatch) int {
 
 func (r *ProduceRequest) appendTopic(dst []byte, batches []ProduceBatch, add func(dst, records []byte) []byte) []byte {
 	switch first := &batches[0]; {
-	case r.Version >= TopicIDProduceVersion:
+	case r.Version >= protocol.TopicIDProduceVersion:
 		dst = kbin.AppendUuid(dst, first.TopicID)
 	case r.IsFlexible():
 		dst = kbin.AppendCompactString(dst, first.Topic)

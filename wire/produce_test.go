@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -72,7 +73,7 @@ func TestAProduceRequestEncodesAsKmsgDoes(t *testing.T) {
 func TestRequestOverheadIsAnUpperBound(t *testing.T) {
 	b := build(1<<20, record{value: make([]byte, 3<<20)})
 	for _, topic := range []string{"t", strings.Repeat("t", 16), strings.Repeat("t", 249)} {
-		for version := int16(wire.MinProduceVersion); version <= wire.MaxProduceVersion; version++ {
+		for version := int16(protocol.MinProduceVersion); version <= protocol.MaxProduceVersion; version++ {
 			empty := wire.ProduceRequest{Version: version}
 			one := wire.ProduceRequest{Version: version, Batches: []wire.ProduceBatch{{Topic: topic, Batch: b}}}
 			added := len(one.AppendTo(make([]byte, 0, 4<<20))) - len(empty.AppendTo(nil)) - b.Size()

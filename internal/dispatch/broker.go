@@ -83,7 +83,7 @@ func (d *Dispatcher) forgetBrokers() {
 		if gone {
 			delete(d.brokers, b.destination)
 			d.brokerTimers.Cancel(&b.timer)
-			d.acc.ForgetDestination(b.destination)
+			d.acc.Internal(pass).ForgetDestination(b.destination)
 		}
 		return gone
 	})

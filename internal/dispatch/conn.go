@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/wire"
 )
@@ -90,7 +91,7 @@ func (d *Dispatcher) Connected(now time.Duration, c *Conn, versions *kmsg.ApiVer
 	d.advance(now)
 	d.noteReached(c.broker)
 	c.state, c.versions, c.lastActive = ready, versions, d.now
-	c.produce = c.version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
+	c.produce = c.version(kmsg.Produce, protocol.MinProduceVersion, protocol.MaxProduceVersion)
 	c.broker.reached = true
 	d.setTimer(c.broker)
 	d.describePath(c.broker)

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -76,7 +77,7 @@ func (d *Dispatcher) identified(resp *kmsg.InitProducerIDResponse) {
 	id.failures++
 	id.retryAt = d.now + d.retryBackoff(id.failures)
 	if resp.ErrorCode == 0 {
-		id.lastErr = fmt.Errorf("%w: producer ID %d, epoch %d", wire.ErrBadResponse, resp.ProducerID, resp.ProducerEpoch)
+		id.lastErr = fmt.Errorf("%w: producer ID %d, epoch %d", protocol.ErrBadResponse, resp.ProducerID, resp.ProducerEpoch)
 		return
 	}
 	id.lastErr = brokerError(resp.ErrorCode, nil)
@@ -90,7 +91,7 @@ func (d *Dispatcher) identified(resp *kmsg.InitProducerIDResponse) {
 func (d *Dispatcher) denyIdentity(err error) {
 	d.identity.wanted = false
 	d.identity.retryAt = d.now + d.retryBackoff(d.identity.failures)
-	d.acc.FailUnsent(d.now, nil, accumulator.DeliveryError{
+	d.acc.Internal(pass).FailUnsent(d.now, nil, accumulator.DeliveryError{
 		Cause: accumulator.CauseRejected, Err: err, Address: d.control.address,
 		Diagnosis: "The cluster gave no producer ID. Allow this client idempotent writes, or set enable.idempotence=false.",
 	})

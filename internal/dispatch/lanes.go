@@ -65,7 +65,7 @@ func (d *Dispatcher) gauge(b *broker, r *Request) {
 
 func (d *Dispatcher) widen(b *broker) {
 	for range min(d.cfg.MaxConnections, b.leads) - 1 {
-		lane := &broker{id: b.id, destination: d.acc.Branch(b.id), address: b.address, reached: true, owesSince: Never}
+		lane := &broker{id: b.id, destination: d.acc.Internal(pass).Branch(b.id), address: b.address, reached: true, owesSince: Never}
 		lane.main = b
 		b.extra = append(b.extra, lane)
 		d.enlist(lane)

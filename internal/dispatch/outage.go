@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 // wait is the time for which b has owed an answer, put down to its last failure.
@@ -18,7 +18,7 @@ func (d *Dispatcher) wait(b *broker) spell {
 		obstacle: obstacle{broker: b}, span: span{min(max(b.owesSince, b.throttledUntil), d.now), d.now},
 		address: b.address, err: f.err, denial: DenialIn(f.err), idle: f.idleBefore,
 	}
-	switch nonsense := errors.Is(f.err, wire.ErrBadResponse); {
+	switch nonsense := errors.Is(f.err, protocol.ErrBadResponse); {
 	case f.err == nil:
 		s.kind = connecting
 	case s.denial != nil:

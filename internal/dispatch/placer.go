@@ -51,7 +51,7 @@ func (r *router) appendPlaced(rt *route, now time.Duration, timestamp int64, rec
 	case err != nil:
 		return err
 	case choice == partitioner.Next:
-		return rt.appendInTurn(queues, now, timestamp, record, opts)
+		return r.appendInTurn(rt, queues, now, timestamp, record, opts)
 	case choice != partitioner.Any:
 		if tryAppend(queues[choice], now, timestamp, record, opts) {
 			return nil
@@ -69,14 +69,14 @@ func tryAppend(q *accumulator.Queue, now time.Duration, timestamp int64, record 
 
 // appendInTurn passes over a few partitions that are in trouble. It looks at one
 // only when that needs more memory, as looking takes the accumulator's lock.
-func (rt *route) appendInTurn(queues []*accumulator.Queue, now time.Duration, timestamp int64, record *accumulator.Record, opts accumulator.AppendOptions) error {
+func (r *router) appendInTurn(rt *route, queues []*accumulator.Queue, now time.Duration, timestamp int64, record *accumulator.Record, opts accumulator.AppendOptions) error {
 	const mostPassed = 32
 	for passed := 0; ; passed++ {
 		q := queues[rt.takeTurn(len(queues))]
 		if tryAppend(q, now, timestamp, record, opts) {
 			return nil
 		}
-		if passed < min(len(queues), mostPassed) && !healthy(q.Load(now)) {
+		if passed < min(len(queues), mostPassed) && !healthy(r.load(q, now)) {
 			continue
 		}
 		err := q.Append(now, timestamp, record, opts)

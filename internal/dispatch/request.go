@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/wire"
 )
@@ -106,10 +107,10 @@ func (d *Dispatcher) checkProduceVersion(c *Conn) error {
 	switch {
 	case c.produce < 0:
 		return fmt.Errorf("%s speaks none of Produce v%d to v%d, so it is older than Kafka 0.11 or no broker: %w",
-			c.Address, wire.MinProduceVersion, wire.MaxProduceVersion, kerr.UnsupportedVersion)
-	case d.cfg.Compression == wire.Zstd && c.produce < wire.ZstdProduceVersion:
+			c.Address, protocol.MinProduceVersion, protocol.MaxProduceVersion, kerr.UnsupportedVersion)
+	case d.cfg.Compression == wire.Zstd && c.produce < protocol.ZstdProduceVersion:
 		return fmt.Errorf("compression.type zstd needs Produce v%d (Kafka 2.1), and %s has v%d: %w",
-			wire.ZstdProduceVersion, c.Address, c.produce, kerr.UnsupportedCompressionType)
+			protocol.ZstdProduceVersion, c.Address, c.produce, kerr.UnsupportedCompressionType)
 	}
 	return nil
 }
@@ -133,7 +134,7 @@ func (d *Dispatcher) produceRequest(b *broker, batches []*accumulator.Batch) *Re
 		t := d.topic(batch.Topic())
 		p := t.partition(batch.Partition())
 		if t.id == noTopicID {
-			version = min(version, wire.TopicIDProduceVersion-1)
+			version = min(version, protocol.TopicIDProduceVersion-1)
 		}
 		r.size, r.records = r.size+batch.Size(), r.records+batch.Len()
 		r.attempts = append(r.attempts, attempt{p, batch})

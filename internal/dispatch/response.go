@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -33,7 +34,7 @@ func (d *Dispatcher) Answered(now time.Duration, c *Conn, resp kmsg.Response) {
 		}
 	}
 	if err != nil {
-		d.hangUp(b, fmt.Errorf("%s sent what is %w: %w", c.Address, wire.ErrBadResponse, err))
+		d.hangUp(b, fmt.Errorf("%s sent what is %w: %w", c.Address, protocol.ErrBadResponse, err))
 		return
 	}
 	if resp, ok := resp.(kmsg.ThrottleResponse); ok {
@@ -147,7 +148,7 @@ func matchAnswers(req *wire.ProduceRequest, resp *kmsg.ProduceResponse, out []*p
 		partition int32
 	}
 	keyOf := func(b *wire.ProduceBatch) key {
-		if req.Version >= wire.TopicIDProduceVersion {
+		if req.Version >= protocol.TopicIDProduceVersion {
 			return key{id: b.TopicID, partition: b.Partition}
 		}
 		return key{topic: b.Topic, partition: b.Partition}

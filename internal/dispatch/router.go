@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
+	"github.com/weir/weir/internal/sticky"
 	partitioner "github.com/weir/weir/partition"
 )
 
@@ -46,6 +48,13 @@ func (r *router) init(acc *accumulator.Accumulator, p partitioner.Partitioner) {
 	r.placer = newPlacer(p)
 	r.routes = make(map[string]*route)
 	r.snapshot.Store(new(map[string]*route))
+}
+
+// pass opens the accumulator's internal methods.
+var pass backstage.Pass
+
+func (r *router) load(q *accumulator.Queue, now time.Duration) backstage.Load {
+	return r.acc.Internal(pass).Load(q, now)
 }
 
 func (r *router) cached(topic string) *route {
@@ -142,7 +151,7 @@ func (r *router) publish(now time.Duration, t *topic, seed uint64) {
 	if rt == nil {
 		rt = &route{topic: t.name, placer: r.placer}
 		rt.turn.Store(int64(seed >> 32)) // so that short-lived producers spread out
-		rt.sticky = partitioner.NewSticky(r.share, seed)
+		rt.sticky = sticky.New(r.share, seed)
 		r.routes[t.name] = rt
 	}
 	r.assign(now, t, rt, queues)

@@ -31,12 +31,12 @@ func (d *Dispatcher) divide(p *partition, batch *accumulator.Batch, a *answer) {
 	if a.verdict == tooLarge {
 		// Halving by bytes isolates a large record at once, and always makes progress.
 		half := batch.Size() / 2
-		p.queue.LimitBatchSize(half)
+		d.acc.Internal(pass).LimitBatchSize(p.queue, half)
 		pieces = d.acc.Split(d.now, batch, func(_, size int) bool { return size > half })
 	} else {
 		guilty, message := a.guilty(batch.Len())
 		failure := d.rejection(p, &answer{verdict: final, unwritten: true, err: brokerError(a.code, message)})
-		if valid := d.acc.Sift(d.now, batch, func(index int) bool { return guilty[index] }, failure); valid != nil {
+		if valid := d.acc.Internal(pass).Sift(d.now, batch, func(index int) bool { return guilty[index] }, failure); valid != nil {
 			pieces = append(pieces, valid)
 		}
 	}

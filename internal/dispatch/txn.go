@@ -72,7 +72,7 @@ func (d *Dispatcher) initTransactions() {
 	d.txn = &transaction{deadline: Never}
 	d.txn.coordinator = coordinator{key: d.cfg.TransactionalID, kind: ofTransactions, id: -1}
 	d.identity.transactional = true
-	d.acc.Refuse(errNoTransaction)
+	d.acc.Internal(pass).Refuse(errNoTransaction)
 }
 
 // tendTransaction moves the transaction on, and returns when to look again.
@@ -104,7 +104,7 @@ func (d *Dispatcher) tendTransaction() time.Duration {
 // watchTransaction aborts one that can no longer commit.
 func (d *Dispatcher) watchTransaction() {
 	t := d.txn
-	failed, anyFailed := d.acc.FirstFailure()
+	failed, anyFailed := d.acc.Internal(pass).FirstFailure()
 	switch {
 	case anyFailed:
 		d.abort(&txn.Error{
@@ -148,9 +148,9 @@ func (d *Dispatcher) dropRecords() int {
 	t := d.txn
 	why := accumulator.DeliveryError{Cause: accumulator.CauseAborted, Diagnosis: "Their transaction was aborted, so no read_committed consumer will see them."}
 	if t.failure == nil {
-		d.acc.Refuse(errNoTransaction)
+		d.acc.Internal(pass).Refuse(errNoTransaction)
 	} else {
-		d.acc.Refuse(t.failure)
+		d.acc.Internal(pass).Refuse(t.failure)
 		why.Diagnosis += " The reason: " + t.failure.Diagnosis + "."
 		if t.failure.Failed.Err == nil { // another record's error would pass for their own
 			why.Err = t.failure.Err
@@ -164,7 +164,7 @@ func (d *Dispatcher) dropRecords() int {
 func (d *Dispatcher) beginFlush() {
 	t := d.txn
 	t.state, t.flushed = flushing, false
-	d.acc.Refuse(errCommitting)
+	d.acc.Internal(pass).Refuse(errCommitting)
 	// Only the dispatcher's own calls settle batches, so Done runs inside one of them.
 	t.flush = accumulator.Flush{SkipCallbacks: true, Done: func() { t.flushed = true }}
 	d.acc.BeginFlush(d.now, &t.flush)

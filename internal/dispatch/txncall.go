@@ -78,7 +78,7 @@ func (d *Dispatcher) start(c *Call) error {
 	case t.failure != nil:
 		if c.Kind == CallAbort {
 			t.failure = nil
-			d.acc.Refuse(errNoTransaction)
+			d.acc.Internal(pass).Refuse(errNoTransaction)
 		}
 		return nil
 	case c.Kind == CallCommit:
@@ -136,7 +136,7 @@ func (d *Dispatcher) answer(kind CallKind) (answered bool, err error) {
 		return len(t.offsets) == 0, nil
 	case t.state == committed, t.state == aborted:
 		t.state = between
-		d.acc.Refuse(errNoTransaction)
+		d.acc.Internal(pass).Refuse(errNoTransaction)
 		if kind != CallBegin {
 			return true, nil
 		}
@@ -145,7 +145,7 @@ func (d *Dispatcher) answer(kind CallKind) (answered bool, err error) {
 		return false, nil
 	}
 	t.state = open
-	d.acc.Accept()
+	d.acc.Internal(pass).Accept()
 	return true, nil
 }
 

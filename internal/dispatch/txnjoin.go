@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
 )
 
 // A membership is a partition's part in the open transaction, under the first protocol.
@@ -24,7 +25,7 @@ func (t *transaction) barrier(p *partition) (gate accumulator.Gate, barred bool)
 	case t == nil || t.bumpsEpoch || p.membership == joined:
 		return accumulator.GateOpen, false
 	case p.membership == outside:
-		return accumulator.GateKnock, true
+		return backstage.GateKnock, true
 	default:
 		return accumulator.GateShut, true
 	}
@@ -33,7 +34,7 @@ func (t *transaction) barrier(p *partition) (gate accumulator.Gate, barred bool)
 // collectJoiners notes the partitions that have got their first record of the transaction.
 func (d *Dispatcher) collectJoiners() {
 	t := d.txn
-	d.unrouted = d.acc.Knocking(d.unrouted[:0])
+	d.unrouted = d.acc.Internal(pass).Knocking(d.unrouted[:0])
 	for _, q := range d.unrouted {
 		if t.joined == len(t.members) {
 			t.joinSince = d.now

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
+	"github.com/weir/weir/internal/sticky"
 	partitioner "github.com/weir/weir/partition"
 	"github.com/weir/weir/wire"
 )
@@ -22,7 +24,7 @@ type unkeyed struct {
 	cursors [maxCursors]cursor
 
 	mu            sync.Mutex // guards the rest, and the cursors but for reading queue
-	sticky        *partitioner.Sticky
+	sticky        *sticky.Rotation
 	spreadUntil   time.Duration
 	hopelessUntil time.Duration
 
@@ -58,7 +60,7 @@ func (u *unkeyed) cursor() *cursor {
 func (r *router) appendUnkeyed(rt *route, now time.Duration, timestamp int64, record *accumulator.Record, opts accumulator.AppendOptions) error {
 	c := rt.cursor()
 	q := c.queue.Load()
-	opts.AnyQueue = true
+	opts = r.acc.Internal(pass).Roaming(opts)
 	switch {
 	case q == nil:
 		q = r.steer(rt, c, nil, now, 0)
@@ -67,12 +69,10 @@ func (r *router) appendUnkeyed(rt *route, now time.Duration, timestamp int64, re
 		// place in the line, and wake the waiter behind it.
 		return r.evade(rt, c, q, now).Append(now, timestamp, record, opts)
 	default:
-		inOpenBatch := opts
-		inOpenBatch.NoNewBatch = true
-		err := q.Append(now, timestamp, record, inOpenBatch)
+		err := q.Append(now, timestamp, record, r.acc.Internal(pass).InOpenBatch(opts))
 		switch {
 		case errors.Is(err, accumulator.ErrBufferFull):
-		case errors.Is(err, accumulator.ErrNeedsBatch):
+		case errors.Is(err, backstage.ErrNeedsBatch):
 			q = r.steer(rt, c, q, now, wire.SizeAlone(record.Key, record.Value, record.Headers))
 		default:
 			return err
@@ -96,7 +96,7 @@ func (r *router) steer(rt *route, c *cursor, from *accumulator.Queue, now time.D
 	}
 	queues := *rt.queues.Load()
 	if from != nil {
-		load := from.Load(now)
+		load := r.load(from, now)
 		rt.adjustSpread(now, load.Contended-c.contended, len(queues))
 		c.contended = load.Contended
 		taken := c.taken(load)
@@ -105,8 +105,8 @@ func (r *router) steer(rt *route, c *cursor, from *accumulator.Queue, now time.D
 		}
 		rt.sticky.Leave(from.Partition(), c.due, taken)
 	}
-	next, due := rt.next(queues, now)
-	c.begin(next, now, due, 0)
+	next, due := r.nextQueue(&rt.unkeyed, queues, now)
+	r.beginTurn(c, next, now, due, 0)
 	return next
 }
 
@@ -119,33 +119,33 @@ func (r *router) evade(rt *route, c *cursor, from *accumulator.Queue, now time.D
 	if q := c.queue.Load(); q != from {
 		return q
 	}
-	here := from.Load(now)
+	here := r.load(from, now)
 	if healthy(here) {
 		return from
 	}
-	next, due := rt.next(*rt.queues.Load(), now)
-	if there := next.Load(now); !healthy(there) && (there.OverShare || !here.OverShare) {
+	next, due := r.nextQueue(&rt.unkeyed, *rt.queues.Load(), now)
+	if there := r.load(next, now); !healthy(there) && (there.OverShare || !here.OverShare) {
 		return from
 	}
-	c.begin(next, now, due, 0)
+	r.beginTurn(c, next, now, due, 0)
 	return next
 }
 
-func healthy(load accumulator.Load) bool { return load.Available && !load.OverShare }
+func healthy(load backstage.Load) bool { return load.Available && !load.OverShare }
 
-func (u *unkeyed) next(queues []*accumulator.Queue, now time.Duration) (q *accumulator.Queue, due int) {
+func (r *router) nextQueue(u *unkeyed, queues []*accumulator.Queue, now time.Duration) (q *accumulator.Queue, due int) {
 	// After a search of all partitions has found none healthy, the next ones are short.
 	const shortSearch, shortFor = 32, 10 * time.Millisecond
 	looked, found := 0, false
 	index, due := u.sticky.Next(len(queues), func(p int32) int {
 		if looked++; looked > shortSearch && now < u.hopelessUntil {
-			return partitioner.Unavailable - 1
+			return sticky.Unavailable - 1
 		}
-		if load := queues[p].Load(now); healthy(load) {
+		if load := r.load(queues[p], now); healthy(load) {
 			found = true
 			return load.Held
 		}
-		return partitioner.Unavailable
+		return sticky.Unavailable
 	})
 	if !found && looked == len(queues) {
 		u.hopelessUntil = now + shortFor
@@ -153,13 +153,13 @@ func (u *unkeyed) next(queues []*accumulator.Queue, now time.Duration) (q *accum
 	return queues[index], due
 }
 
-func (c *cursor) begin(q *accumulator.Queue, now time.Duration, due, taken int) {
-	load := q.Load(now)
+func (r *router) beginTurn(c *cursor, q *accumulator.Queue, now time.Duration, due, taken int) {
+	load := r.load(q, now)
 	c.start, c.due, c.contended = load.Appended-int64(taken), due, load.Contended
 	c.queue.Store(q)
 }
 
-func (c *cursor) taken(load accumulator.Load) int {
+func (c *cursor) taken(load backstage.Load) int {
 	return int(min(load.Appended-c.start, math.MaxInt32))
 }
 
@@ -181,7 +181,7 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 	c := &rt.cursors[0]
 	current, due, taken := accumulator.Unassigned, 0, 0
 	if q := c.queue.Load(); q != nil && int(q.Partition()) < len(queues) && t.partitions[q.Partition()].leader != nil {
-		current, due, taken = q.Partition(), c.due, c.taken(q.Load(now))
+		current, due, taken = q.Partition(), c.due, c.taken(r.load(q, now))
 	}
 	r.acc.Assign(now, t.name, func(key []byte, size int) (int32, error) {
 		if choice, err := rt.placeWaiting(t, key, len(queues)); err != nil || choice != partitioner.Any {
@@ -191,7 +191,7 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 			taken = wire.BatchOverhead
 			current, due = rt.sticky.Next(len(queues), func(p int32) int {
 				if t.partitions[p].leader == nil {
-					return partitioner.Unavailable
+					return sticky.Unavailable
 				}
 				return 0
 			})
@@ -200,6 +200,6 @@ func (r *router) assign(now time.Duration, t *topic, rt *route, queues []*accumu
 		return current, nil
 	})
 	if current != accumulator.Unassigned {
-		c.begin(queues[current], now, due, taken)
+		r.beginTurn(c, queues[current], now, due, taken)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -66,12 +67,12 @@ func isLocal(address string) bool {
 func (e *exam) judgeBroker(v *visit, id int32) {
 	// A first record waits for two connections, metadata, a producer ID and its own answer.
 	const tripsOfFirstRecord = 7
-	cfg, produce := &e.Config, v.link.Version(kmsg.Produce, wire.MinProduceVersion, wire.MaxProduceVersion)
+	cfg, produce := &e.Config, v.link.Version(kmsg.Produce, protocol.MinProduceVersion, protocol.MaxProduceVersion)
 	away := fmt.Sprintf("broker %d answers in %v", id, rounded(v.roundTrip))
 	switch {
 	case produce < 0:
-		v.add(Fault, CheckBroker, fmt.Sprintf("broker %d speaks none of Produce v%d to v%d", id, wire.MinProduceVersion, wire.MaxProduceVersion), "Upgrade it to Kafka 0.11 or later.")
-	case cfg.Compression == wire.Zstd && produce < wire.ZstdProduceVersion:
+		v.add(Fault, CheckBroker, fmt.Sprintf("broker %d speaks none of Produce v%d to v%d", id, protocol.MinProduceVersion, protocol.MaxProduceVersion), "Upgrade it to Kafka 0.11 or later.")
+	case cfg.Compression == wire.Zstd && produce < protocol.ZstdProduceVersion:
 		v.add(Fault, CheckBroker, fmt.Sprintf("broker %d is older than Kafka 2.1, and takes no zstd", id), "Choose another compression.type.")
 	case v.roundTrip >= cfg.RequestTimeout:
 		v.add(Fault, CheckBroker, fmt.Sprintf("%s, and request.timeout.ms is %v", away, cfg.RequestTimeout), "Raise request.timeout.ms.")

@@ -18,7 +18,7 @@ import (
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/internal/link"
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 // A visit is one connection to one address. If it failed, its last finding says why.
@@ -189,7 +189,7 @@ func (v *visit) fail(ctx context.Context, err error) {
 			check = CheckTLS
 		}
 		v.add(Fault, check, fmt.Sprintf("it %s (%s)", denial.What, strings.TrimSuffix(denial.Err.Error(), ".")), denial.Advice)
-	case errors.Is(err, wire.ErrBadResponse):
+	case errors.Is(err, protocol.ErrBadResponse):
 		v.add(Fault, CheckCluster, "what it sends is "+err.Error(), "Check the port, and any proxy in between.")
 	default:
 		v.add(Fault, CheckCluster, "it takes a connection, but serves no request: "+err.Error(),

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weir/weir/internal/dispatch"
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 // A Route is the way to one broker.
@@ -91,7 +91,7 @@ func (l *Link) Greet(ctx context.Context) error {
 		return nil
 	case l.route.TLS != nil:
 		return l.blameTLS(ctx, err)
-	case errors.Is(err, wire.ErrSpeaksTLS):
+	case errors.Is(err, protocol.ErrSpeaksTLS):
 		return expectsTLS(err)
 	default:
 		return err

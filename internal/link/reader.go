@@ -9,13 +9,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 // A Reader reads one response after another.
 type Reader struct {
 	from   *bufio.Reader
-	prefix [wire.ResponsePrefixSize]byte
+	prefix [protocol.ResponsePrefixSize]byte
 	body   []byte
 }
 
@@ -35,7 +35,7 @@ func (r *Reader) AwaitPrefix() error {
 	}
 	// A TLS alert is shorter than a prefix, and nothing follows it.
 	clear(r.prefix[n:])
-	if _, bad := wire.ResponseSize(r.prefix, 0); errors.Is(bad, wire.ErrSpeaksTLS) {
+	if _, bad := protocol.ResponseSize(r.prefix, 0); errors.Is(bad, protocol.ErrSpeaksTLS) {
 		return bad
 	}
 	return r.readRest(r.prefix[n:])
@@ -43,7 +43,7 @@ func (r *Reader) AwaitPrefix() error {
 
 // Decode reads the response that has begun into resp.
 func (r *Reader) Decode(correlationID int32, resp kmsg.Response) error {
-	size, err := wire.ResponseSize(r.prefix, correlationID)
+	size, err := protocol.ResponseSize(r.prefix, correlationID)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (r *Reader) Decode(correlationID int32, resp kmsg.Response) error {
 	if cap(body) <= keptBodySize {
 		r.body = body
 	}
-	return wire.DecodeResponse(resp, body)
+	return protocol.DecodeResponse(resp, body)
 }
 
 func (r *Reader) readRest(into []byte) error {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/dispatch"
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 // A Session is the time for which a login holds (KIP-368).
@@ -93,8 +93,8 @@ func (l *Link) authenticate(ctx context.Context, exchange Exchange) (Session, er
 		sent.add(name, message)
 		session.Start = time.Now()
 		answer, err := exchange(&kmsg.SASLAuthenticateRequest{Version: l.authenticateVersion(), SASLAuthBytes: message})
-		if errors.Is(err, wire.ErrBadResponse) {
-			err = fmt.Errorf("the answer to a login is %w", wire.ErrBadResponse) // unquoted: it may be an echo
+		if errors.Is(err, protocol.ErrBadResponse) {
+			err = fmt.Errorf("the answer to a login is %w", protocol.ErrBadResponse) // unquoted: it may be an echo
 		}
 		if err != nil {
 			return Session{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/backstage"
 	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/internal/sim/model"
 	"github.com/weir/weir/wire"
@@ -138,7 +139,7 @@ func (p *Producer) step() {
 	if p.hooks.Stepped != nil {
 		p.hooks.Stepped(p.Accumulator.BufferedBytes())
 	}
-	for p.Accumulator.HasResults() && p.Accumulator.Deliver() {
+	for p.Accumulator.Internal(backstage.Pass{}).HasResults() && p.Accumulator.Deliver() {
 		p.Wake() // freeing memory can make batches ready
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/protocol"
 	"github.com/weir/weir/wire"
 )
 
@@ -110,7 +111,7 @@ func (b *broker) charge(now time.Duration, bytes int) time.Duration {
 // find returns a batch's partition, and an error unless b leads it.
 func (c *Cluster) find(b *broker, req *Produce, batch *Batch) (*topic, *partition, *kerr.Error) {
 	t := c.topics[batch.Topic]
-	if req.Version >= wire.TopicIDProduceVersion {
+	if req.Version >= protocol.TopicIDProduceVersion {
 		if t = c.byID[batch.TopicID]; t == nil {
 			return nil, nil, kerr.UnknownTopicID
 		}
@@ -176,7 +177,7 @@ func (c *Cluster) produceResponse(b *broker, req *Produce, answers []partitionAn
 		}
 		if i == 0 || batch.Topic != req.Batches[i-1].Topic {
 			t := kmsg.ProduceResponseTopic{Topic: batch.Topic}
-			if req.Version >= wire.TopicIDProduceVersion {
+			if req.Version >= protocol.TopicIDProduceVersion {
 				t = kmsg.ProduceResponseTopic{TopicID: batch.TopicID}
 			}
 			resp.Topics = append(resp.Topics, t)

@@ -1,4 +1,4 @@
-package wire_test
+package protocol_test
 
 import (
 	"encoding/binary"
@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/wire"
+	"github.com/weir/weir/internal/protocol"
 )
 
 func prefix(size, correlationID int32) string {
@@ -19,11 +19,11 @@ func prefix(size, correlationID int32) string {
 }
 
 func responseSize(prefix string) (int, error) {
-	return wire.ResponseSize([wire.ResponsePrefixSize]byte([]byte(prefix)), 7)
+	return protocol.ResponseSize([protocol.ResponsePrefixSize]byte([]byte(prefix)), 7)
 }
 
 func TestResponseSizeCountsWhatFollowsThePrefix(t *testing.T) {
-	for _, size := range []int32{4, 100, wire.MaxResponseSize} {
+	for _, size := range []int32{4, 100, protocol.MaxResponseSize} {
 		if got, err := responseSize(prefix(size, 7)); err != nil || got != int(size)-4 {
 			t.Errorf("a length of %d gave %d, %v", size, got, err)
 		}
@@ -32,7 +32,7 @@ func TestResponseSizeCountsWhatFollowsThePrefix(t *testing.T) {
 
 func TestNonsenseIsRefusedByItsFirstEightBytes(t *testing.T) {
 	for _, tc := range []struct{ prefix, want string }{
-		{prefix(wire.MaxResponseSize+1, 7), "it claims 67108865 bytes, and the limit is 67108864"},
+		{prefix(protocol.MaxResponseSize+1, 7), "it claims 67108865 bytes, and the limit is 67108864"},
 		{prefix(math.MaxInt32, 7), "it claims 2147483647 bytes"},
 		{prefix(-1, 7), "it claims -1 bytes"},
 		{prefix(3, 7), "it claims 3 bytes"},
@@ -43,10 +43,10 @@ func TestNonsenseIsRefusedByItsFirstEightBytes(t *testing.T) {
 		{"SSH-2.0\n", `it starts with "SSH-2.0\n"`},
 	} {
 		size, err := responseSize(tc.prefix)
-		if size != 0 || !errors.Is(err, wire.ErrBadResponse) || !strings.Contains(err.Error(), tc.want) {
+		if size != 0 || !errors.Is(err, protocol.ErrBadResponse) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%q gave %d, %v; want an error with %q", tc.prefix, size, err, tc.want)
 		}
-		if got := errors.Is(err, wire.ErrSpeaksTLS); got != (tc.want == "speaks TLS") {
+		if got := errors.Is(err, protocol.ErrSpeaksTLS); got != (tc.want == "speaks TLS") {
 			t.Errorf("%q: matches ErrSpeaksTLS is %t", tc.prefix, got)
 		}
 	}
@@ -59,7 +59,7 @@ func produceResponse(version int16) []byte {
 }
 
 func TestDecodeResponseReadsPastTheHeaderOfEachVersion(t *testing.T) {
-	for version := int16(wire.MinProduceVersion); version <= wire.MaxProduceVersion; version++ {
+	for version := int16(protocol.MinProduceVersion); version <= protocol.MaxProduceVersion; version++ {
 		headers := []string{""}
 		if version >= 9 {
 			headers = []string{"\x00", "\x02\x00\x01a\x05\x02bc"} // no tags, and two unknown ones
@@ -67,12 +67,12 @@ func TestDecodeResponseReadsPastTheHeaderOfEachVersion(t *testing.T) {
 		for _, header := range headers {
 			body := slices.Concat([]byte(header), produceResponse(version))
 			got := &kmsg.ProduceResponse{Version: version}
-			if err := wire.DecodeResponse(got, body); err != nil || got.ThrottleMillis != 250 || got.Topics[0].Partitions[0].BaseOffset != 1234 {
+			if err := protocol.DecodeResponse(got, body); err != nil || got.ThrottleMillis != 250 || got.Topics[0].Partitions[0].BaseOffset != 1234 {
 				t.Errorf("v%d after the header %q: got %+v, %v", version, header, got, err)
 			}
 			for n := range body {
-				err := wire.DecodeResponse(&kmsg.ProduceResponse{Version: version}, body[:n])
-				if !errors.Is(err, wire.ErrBadResponse) || !strings.Contains(err.Error(), "Produce v") {
+				err := protocol.DecodeResponse(&kmsg.ProduceResponse{Version: version}, body[:n])
+				if !errors.Is(err, protocol.ErrBadResponse) || !strings.Contains(err.Error(), "Produce v") {
 					t.Errorf("v%d cut to %d of %d bytes gave %v", version, n, len(body), err)
 				}
 			}
@@ -87,7 +87,7 @@ func TestApiVersionsHasNoHeaderTagsAndFallsBackToVersionZero(t *testing.T) {
 		{Version: 0, ApiKeys: keys, ErrorCode: kerr.UnsupportedVersion.Code},
 	} {
 		got := &kmsg.ApiVersionsResponse{Version: 3}
-		err := wire.DecodeResponse(got, sent.AppendTo(nil))
+		err := protocol.DecodeResponse(got, sent.AppendTo(nil))
 		if err != nil || got.ErrorCode != sent.ErrorCode || len(got.ApiKeys) != 1 || got.ApiKeys[0].MaxVersion != 2 {
 			t.Errorf("an answer in v%d: got %+v, %v", sent.Version, got, err)
 		}

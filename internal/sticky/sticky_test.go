@@ -1,17 +1,17 @@
-package partition_test
+package sticky_test
 
 import (
 	"math"
 	"slices"
 	"testing"
 
-	"github.com/weir/weir/partition"
+	"github.com/weir/weir/internal/sticky"
 )
 
 func idle(int32) int { return 0 }
 
 func TestStickyTakesPartitionsInTurn(t *testing.T) {
-	const down = partition.Unavailable
+	const down = sticky.Unavailable
 	for _, tc := range []struct {
 		name     string
 		seed     uint64
@@ -31,7 +31,7 @@ func TestStickyTakesPartitionsInTurn(t *testing.T) {
 		{"the only one available among many", 0, append(slices.Repeat([]int{down}, 99), 5), []int32{99, 99}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			s := partition.NewSticky(100, tc.seed)
+			s := sticky.New(100, tc.seed)
 			var got []int32
 			for range tc.want {
 				p, _ := s.Next(len(tc.backlogs), func(p int32) int { return tc.backlogs[p] })
@@ -45,7 +45,7 @@ func TestStickyTakesPartitionsInTurn(t *testing.T) {
 }
 
 func TestStickyFollowsTheCountOfPartitions(t *testing.T) {
-	s := partition.NewSticky(100, 0)
+	s := sticky.New(100, 0)
 	var got []int32
 	for _, count := range []int{2, 2, 4, 4, 2, 1} {
 		p, _ := s.Next(count, idle)
@@ -58,14 +58,14 @@ func TestStickyFollowsTheCountOfPartitions(t *testing.T) {
 
 func TestAMoveLooksAtFewOfManyPartitions(t *testing.T) {
 	looks := 0
-	partition.NewSticky(100, 0).Next(100_000, func(int32) int { looks++; return 1 })
+	sticky.New(100, 0).Next(100_000, func(int32) int { looks++; return 1 })
 	if looks > 8 {
 		t.Errorf("one move looked at %d partitions", looks)
 	}
 }
 
 func TestAnOvershootShortensTheNextTurn(t *testing.T) {
-	s := partition.NewSticky(100, 0)
+	s := sticky.New(100, 0)
 	for i, turn := range []struct{ due, taken int }{
 		{100, 130},
 		{70, 70},
@@ -85,7 +85,7 @@ func TestAnOvershootShortensTheNextTurn(t *testing.T) {
 func TestPartitionsGetEqualBytesWhateverTheirBatchSize(t *testing.T) {
 	batchSizes := []int{10, 70, 99} // a turn ends only between batches
 	totals := make([]int, len(batchSizes))
-	s := partition.NewSticky(100, 0)
+	s := sticky.New(100, 0)
 	for range 300 {
 		p, due := s.Next(len(totals), idle)
 		taken := 0

@@ -1,0 +1,53 @@
+package accumulator
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/backstage"
+)
+
+// internals has the methods that only weir's own sender needs: for transactions,
+// extra connections, early warnings and the steering of records without a key.
+// Most of them stand beside the state that they use.
+type internals struct{ *Accumulator }
+
+// Internal is for weir's own packages. No other module can make its argument.
+func (a *Accumulator) Internal(backstage.Pass) internals { return internals{a} } //nolint:revive // unexported, so that it is no part of the API
+
+// Roaming adds that the caller could take the record to another queue. Its
+// Waiter is then also woken when another destination has room.
+func (internals) Roaming(opts AppendOptions) AppendOptions {
+	opts.anyQueue = true
+	return opts
+}
+
+// InOpenBatch adds that a record which the open batch cannot take is refused, with
+// [backstage.ErrNeedsBatch]. It lets a partitioner move on between batches.
+func (internals) InOpenBatch(opts AppendOptions) AppendOptions {
+	opts.noNewBatch = true
+	return opts
+}
+
+// LimitBatchSize lowers the size at which the queue's future batches are full.
+func (a internals) LimitBatchSize(q *Queue, size int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	q.limit = int32(min(int(q.limit), size))
+}
+
+// Load returns the queue's load.
+func (a internals) Load(q *Queue, now time.Duration) backstage.Load {
+	a.lock(now)
+	defer a.mu.Unlock()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	load := backstage.Load{Available: q.dest != &a.unrouted && !q.dest.path.Down, Appended: q.sealedBytes, Held: q.held, Contended: int(q.contended)}
+	load.OverShare = !a.withinShare(q.dest)
+	if q.open != nil {
+		load.Appended += int64(q.open.Size())
+	}
+	if b := q.inOrder.Front(); b != nil {
+		load.Lag = a.now - b.created
+	}
+	return load
+}
