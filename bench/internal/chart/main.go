@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"image/color"
 	"io"
@@ -23,6 +22,18 @@ import (
 	"github.com/weir/weir/bench"
 )
 
+// marks has the strategies in the order of the grid, and then the fixed lingers, whose
+// long name may run over in a viewer's font.
+var marks = []struct {
+	name string
+	draw.GlyphStyle
+}{
+	{"eager", draw.GlyphStyle{Color: color.RGBA{0xe6, 0x9f, 0x00, 0xff}, Radius: 5, Shape: draw.PyramidGlyph{}}},
+	{"adaptive", draw.GlyphStyle{Color: color.RGBA{0x00, 0x72, 0xb2, 0xff}, Radius: 5, Shape: draw.CircleGlyph{}}},
+	{"budget", draw.GlyphStyle{Color: color.RGBA{0x00, 0x9e, 0x73, 0xff}, Radius: 5, Shape: draw.BoxGlyph{}}},
+	{"fixed, with its linger in ms", draw.GlyphStyle{Color: color.Gray{Y: 0x70}, Radius: 2.5, Shape: draw.CircleGlyph{}}},
+}
+
 func main() {
 	if err := chart(os.Stdout); err != nil {
 		log.Fatal(err)
@@ -34,11 +45,11 @@ func chart(out io.Writer) error {
 	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
 	plotter.DefaultFont = plot.DefaultFont
 	budgets := map[string]time.Duration{"same-zone": 8 * ms, "cross-region": 150 * ms, "slow-broker": 40 * ms, "object-store": 600 * ms}
-	canvas := vgsvg.New(720, 520)
+	canvas := vgsvg.New(720, 548)
 	page := draw.New(canvas)
 	page.SetColor(color.White)
 	page.Fill(page.Path())
-	tiles := draw.Tiles{Rows: 2, Cols: columns, PadX: 20, PadY: 16, PadTop: 8, PadBottom: 8, PadLeft: 8, PadRight: 12}
+	tiles := draw.Tiles{Rows: 2, Cols: columns, PadX: 20, PadY: 16, PadTop: 36, PadBottom: 8, PadLeft: 8, PadRight: 12}
 	for i, link := range bench.Links() {
 		grid := bench.DefaultGrid()
 		grid.Strategies = append(grid.Strategies, accumulator.Budget(budgets[link.Name]))
@@ -50,18 +61,35 @@ func chart(out io.Writer) error {
 		if err != nil {
 			return err
 		}
+		p.Title.Text = fmt.Sprintf("%s, with a budget of %d ms", link.Name, budgets[link.Name].Milliseconds())
 		p.Draw(tiles.At(page, i%columns, i/columns))
 	}
+	legend(page)
 	_, err := canvas.WriteTo(out)
 	return err
+}
+
+// legend stands once, in a row above the panels, where it cannot be taken for data.
+func legend(page draw.Canvas) {
+	const beforeName, afterName = 10, 28
+	style := plot.NewLegend().TextStyle
+	style.YAlign = draw.YCenter
+	width := vg.Length(-afterName)
+	for _, m := range marks {
+		width += beforeName + style.Width(m.name) + afterName
+	}
+	at := vg.Point{X: page.Center().X - width/2, Y: page.Max.Y - 16}
+	for _, m := range marks {
+		page.DrawGlyph(m.GlyphStyle, at)
+		page.FillText(style, at.Add(vg.Point{X: beforeName, Y: 1}), m.name)
+		at.X += beforeName + style.Width(m.name) + afterName
+	}
 }
 
 // panel draws a report that has some fixed lingers, and then three strategies.
 func panel(report *bench.Report, lingers int) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = report.Link.Name, "requests per second", "p99 in ms"
-	p.Legend.Top, p.Legend.Left, p.Legend.TextStyle.Font.Size = report.Link.CommitTime > 0, true, 10
-	p.Legend.Padding = 3
+	p.X.Label.Text, p.Y.Label.Text = "requests per second", "p99 in ms"
 	var points plotter.XYs
 	for _, r := range report.Results {
 		points = append(points, plotter.XY{X: r.RequestsPerSecond(), Y: 1000 * r.Latency.P99.Seconds()})
@@ -70,21 +98,11 @@ func panel(report *bench.Report, lingers int) (*plot.Plot, error) {
 	if err != nil {
 		return nil, err
 	}
-	grey := color.Gray{Y: 0x70}
-	line.Color, dots.Color, dots.Shape = grey, grey, draw.CircleGlyph{}
+	fixed := marks[len(marks)-1]
+	line.Color, dots.GlyphStyle = fixed.Color, fixed.GlyphStyle
 	p.Add(line, dots)
-	p.Legend.Add("fixed, with its linger in ms", line, dots)
-
-	colours := []color.RGBA{{0xe6, 0x9f, 0x00, 0xff}, {0x00, 0x72, 0xb2, 0xff}, {0x00, 0x9e, 0x73, 0xff}}
-	shapes := []draw.GlyphDrawer{draw.PyramidGlyph{}, draw.CircleGlyph{}, draw.BoxGlyph{}}
-	for i, r := range report.Results[lingers:] {
-		mark, markErr := plotter.NewScatter(points[lingers+i : lingers+i+1])
-		if err = errors.Join(err, markErr); err != nil {
-			return nil, err
-		}
-		mark.GlyphStyle = draw.GlyphStyle{Color: colours[i], Radius: 5, Shape: shapes[i]}
-		p.Add(mark)
-		p.Legend.Add(r.Settings.Strategy, mark)
+	for i, point := range points[lingers:] {
+		p.Add(&plotter.Scatter{XYs: plotter.XYs{point}, GlyphStyle: marks[i].GlyphStyle})
 	}
 	frame(p)
 	labels, err := plotter.NewLabels(lingerLabels(p, report.Results[:lingers], points))
@@ -92,13 +110,18 @@ func panel(report *bench.Report, lingers int) (*plot.Plot, error) {
 		return nil, err
 	}
 	labels.Offset = vg.Point{X: 5, Y: 3}
+	for i := 1; i < len(labels.XYs); i++ {
+		if labels.XYs[i].Y < labels.XYs[i-1].Y { // the line leaves upwards
+			labels.TextStyle[i].YAlign = 1.1 * draw.YTop
+		}
+	}
 	p.Add(labels)
 	return p, nil
 }
 
-// frame makes both axes logarithmic, with room for the legend.
+// frame makes both axes logarithmic.
 func frame(p *plot.Plot) {
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = p.X.Min/1.3, p.X.Max*1.3, p.Y.Min/1.2, p.Y.Max*1.45
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = p.X.Min/1.3, p.X.Max*1.3, p.Y.Min/1.2, p.Y.Max*1.35
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		steps := []float64{1, 2, 5}
 		switch span := axis.Max / axis.Min; {
