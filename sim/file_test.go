@@ -22,7 +22,7 @@ import (
 	"github.com/weir/weir/sim"
 )
 
-// everyKey is what testdata/version-1.yaml says.
+// everyKey is what testdata/scenario-version-1.yaml says.
 func everyKey() sim.Scenario {
 	const ms = time.Millisecond
 	return sim.Scenario{
@@ -36,11 +36,14 @@ func everyKey() sim.Scenario {
 				{Name: "state", At: 90 * time.Second, Deleted: true},
 			},
 			RoundTrip: 2 * ms, Jitter: ms / 2, Bandwidth: 12_500_000, RequestTime: ms, ServiceRate: 1 << 30,
-			MetadataLag: 250 * ms, ProduceVersion: 9,
+			MetadataLag: 250 * ms, ProduceVersion: 12, TransactionVersion: 1,
 		},
+		Transactions: sim.Transactions{Length: time.Second, AbortEvery: 2, Group: "readers", Patience: 30 * time.Second},
 		Traffic: []sim.Stream{
 			{Topic: "orders", Count: 1000, Start: 10 * ms, Every: 5 * ms, Poisson: true, Burst: 2, Size: 16, MaxSize: 1000, Keys: 50, Call: sim.CallTry},
 			{Topic: "state", Partition: weir.To(0), Call: sim.CallSync},
+			{Topic: "orders", Call: sim.CallProduce},
+			{Topic: "orders", Start: 3 * time.Second, Call: sim.CallFlush},
 		},
 		Faults: []sim.TimedFault{
 			{At: 100 * ms, Fault: fault.Slow(20*ms).On(0, 2)},
@@ -48,11 +51,23 @@ func everyKey() sim.Scenario {
 			{At: 300 * ms, Fault: fault.Error("NOT_ENOUGH_REPLICAS").In("orders", 1)},
 			{At: 400 * ms, Fault: fault.MoveLeader(2)},
 			{At: 500 * ms, Fault: fault.Pause(20 * ms)},
+			{At: 600 * ms, Fault: fault.Cut()},
+			{At: 610 * ms, Fault: fault.DropIdle(4 * time.Minute)},
+			{At: 620 * ms, Fault: fault.ForgetProducers()},
+			{At: 630 * ms, Fault: fault.LoseLeader()},
+			{At: 640 * ms, Fault: fault.WrongAddress()},
+			{At: 650 * ms, Fault: fault.DeliverLate(30 * ms)},
+			{At: 660 * ms, Fault: fault.StoreSilently()},
+			{At: 670 * ms, Fault: fault.Silence()},
+			{At: 680 * ms, Fault: fault.Refuse()},
+			{At: 690 * ms, Fault: fault.MoveCoordinator(1)},
 			{At: time.Second, Fault: fault.Heal()},
+			{At: time.Minute, Fault: fault.Fence()},
 		},
 		Expect: sim.Expect{
-			Delivered: new(1000), Failed: new(1), Refused: new(0), Stored: new(1000), DeliveredFrom: new(10 * ms),
-			Cause: weir.CauseRejected, MaybeWritten: new(false), Message: "Failed to deliver 1 record(s) for state-0",
+			Delivered: new(1000), Failed: new(1), Refused: new(0), Stored: new(1001), Visible: new(500), Committed: new(3), Aborted: new(2),
+			DeliveredFrom: new(10 * ms),
+			Cause:         weir.CauseRejected, MaybeWritten: new(false), Message: "Failed to deliver 1 record(s) for state-0",
 			FirstSent: new(0 * ms), FirstFailure: new(time.Hour),
 		},
 		Remedy: sim.Remedy{Text: "Give the records keys.", Settings: map[string]string{"retries": "10"}},
@@ -61,7 +76,7 @@ func everyKey() sim.Scenario {
 
 func versionOneFile(t *testing.T) string {
 	t.Helper()
-	data, err := os.ReadFile("testdata/version-1.yaml")
+	data, err := os.ReadFile("testdata/scenario-version-1.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,11 +100,23 @@ func checkRoundTrip(t rapid.TB, s sim.Scenario) {
 	checkParse(t, file.String(), s)
 }
 
-func TestAVersionOneFileStillOpens(t *testing.T) { checkParse(t, versionOneFile(t), everyKey()) }
+func TestAScenarioOfVersion1OpensWholeAndPlays(t *testing.T) {
+	checkParse(t, versionOneFile(t), everyKey())
+	if report, err := sim.Run(everyKey()); err != nil || len(report.Records) != 1003 {
+		t.Fatalf("got %+v, %v", report, err)
+	}
+}
+
+func TestAScenarioOfALaterVersionAsksForAnUpgrade(t *testing.T) {
+	later := strings.NewReplacer("\nversion: 1", "\nversion: 2", "traffic:", "load:").Replace(versionOneFile(t))
+	const want = "a.yaml:3: version: the file is in format 2, and this release reads up to 1: upgrade weir"
+	if _, err := sim.ReadScenario("a.yaml", strings.NewReader(later)); fmt.Sprint(err) != want {
+		t.Errorf("got %v", err)
+	}
+}
 
 func TestWritingKeepsEveryField(t *testing.T) {
 	checkRoundTrip(t, everyKey())
-	checkRoundTrip(t, transactionKeys())
 
 	// A field that is new, and so has no key yet, shows here.
 	set := make(map[string]bool)
@@ -106,10 +133,9 @@ func TestWritingKeepsEveryField(t *testing.T) {
 		}
 	}
 	walk("Scenario", reflect.ValueOf(everyKey()))
-	walk("Scenario", reflect.ValueOf(transactionKeys()))
 	for name, isSet := range set {
 		if !isSet && name != "Scenario.Configure" {
-			t.Errorf("no test gives %s a value", name)
+			t.Errorf("no stored file gives %s a value", name)
 		}
 	}
 }
@@ -260,7 +286,7 @@ func TestAFileCannotAskForEndlessWork(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	file, err := os.ReadFile("testdata/version-1.yaml")
+	file, err := os.ReadFile("testdata/scenario-version-1.yaml")
 	if err != nil {
 		f.Fatal(err)
 	}

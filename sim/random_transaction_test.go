@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -154,31 +153,26 @@ func TestTransactionsUnderEachProtocol(t *testing.T) {
 	}
 }
 
-// transactionKeys is testdata/transactions.yaml.
-func transactionKeys() sim.Scenario {
-	return sim.Scenario{
-		Cluster:      sim.Cluster{Brokers: 2, TransactionVersion: 1},
-		Transactions: sim.Transactions{Length: time.Second, AbortEvery: 2, Group: "readers", Patience: 30 * time.Second},
-		Traffic:      []sim.Stream{{Topic: "orders", Count: 3, Every: 10 * time.Second}},
-		Faults:       []sim.TimedFault{{At: 500 * ms, Fault: fault.MoveCoordinator(1)}, {At: 15 * time.Second, Fault: fault.Fence()}},
-		Expect:       sim.Expect{Visible: new(1), Committed: new(1), Aborted: new(2)},
-	}
-}
-
 func TestAFileWithTransactions(t *testing.T) {
-	file, err := os.ReadFile("testdata/transactions.yaml")
+	const file = `version: 1
+name: fenced
+cluster: {brokers: 2, transaction-version: 1}
+transactions: {length: 1s, abort-every: 2, group: readers, patience: 30s}
+traffic: [{topic: orders, count: 3, every: 10s}]
+faults: [{at: 500ms, kind: move-coordinator, to: 1}, {at: 15s, kind: fence}]
+expect: {visible: 1, committed: 1, aborted: 2}`
+	s, err := sim.ReadScenario("t.yaml", strings.NewReader(file))
 	if err != nil {
 		t.Fatal(err)
 	}
-	checkParse(t, string(file), transactionKeys())
-	play(t, transactionKeys())
+	play(t, s)
 	for _, c := range [][3]string{
 		{"length: 1s, ", "", "t.yaml:4: transactions.length: it is missing"},
 		{"abort-every: 2", "abort-every: -2", "t.yaml:4: transactions.abort-every"},
 		{"transaction-version: 1", "produce-version: 9", "raise cluster.produce-version"},
 		{"transaction-version: 1", "transaction-version: 2, produce-version: 11", "t.yaml:3: cluster.transaction-version: 2 is out of range"},
 	} {
-		if _, err := sim.ReadScenario("t.yaml", strings.NewReader(strings.Replace(string(file), c[0], c[1], 1))); !strings.Contains(fmt.Sprint(err), c[2]) {
+		if _, err := sim.ReadScenario("t.yaml", strings.NewReader(strings.Replace(file, c[0], c[1], 1))); !strings.Contains(fmt.Sprint(err), c[2]) {
 			t.Errorf("got %v, want %s", err, c[2])
 		}
 	}

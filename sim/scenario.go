@@ -40,7 +40,7 @@ type Cluster struct {
 	// each topic in the traffic exists with one partition.
 	Topics []Topic
 
-	// RoundTrip is the network's delay. Each message takes half of it, and up to
+	// RoundTrip is the network's delay. Each direction takes half of it, and up to
 	// Jitter more.
 	RoundTrip, Jitter time.Duration
 	// Bandwidth is the bytes per second that a connection carries; 0 is no limit.

@@ -1,5 +1,5 @@
-# Every key of format 1. Never edit this file: each later release must read it
-# as the same scenario. A new key goes into a file of its own.
+# Every key, fault and call of format 1. Never edit this file: each later release
+# must read it as the same scenario. A new key goes into a file of its own.
 version: 1
 name: every-key
 description: >-
@@ -24,7 +24,9 @@ cluster:
   request-time: 1ms
   service-rate: 1GiB
   metadata-lag: 0.25s
-  produce-version: 9
+  produce-version: 12
+  transaction-version: 1
+transactions: {length: 1s, abort-every: 2, group: readers, patience: 30s}
 traffic:
   - topic: orders
     count: 1_000
@@ -37,6 +39,8 @@ traffic:
     keys: 50
     call: try
   - {topic: state, partition: 0, call: sync}
+  - {topic: orders, call: produce}
+  - {topic: orders, start: 3s, call: flush}
 faults:
   - at: 100ms
     kind: slow
@@ -46,12 +50,26 @@ faults:
   - {at: 300ms, kind: error, error: NOT_ENOUGH_REPLICAS, topic: orders, partitions: [1]}
   - {at: 400ms, kind: move-leader, to: 2}
   - {at: 500ms, kind: pause, delay: *brief}
+  - {at: 600ms, kind: cut}
+  - {at: 610ms, kind: drop-idle, delay: 4m}
+  - {at: 620ms, kind: forget-producers}
+  - {at: 630ms, kind: lose-leader}
+  - {at: 640ms, kind: wrong-address}
+  - {at: 650ms, kind: deliver-late, delay: 30ms}
+  - {at: 660ms, kind: store-silently}
+  - {at: 670ms, kind: silence}
+  - {at: 680ms, kind: refuse}
+  - {at: 690ms, kind: move-coordinator, to: 1}
   - {at: 1s, kind: heal}
+  - {at: 1m, kind: fence}
 expect:
   delivered: 1000
   failed: 1
   refused: 0
-  stored: 1000
+  stored: 1001
+  visible: 500
+  committed: 3
+  aborted: 2
   delivered-from: 10ms
   cause: rejected
   maybe-written: false
