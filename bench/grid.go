@@ -3,7 +3,6 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -63,7 +62,7 @@ func settingsOf(cfg *weir.Config) Settings {
 }
 
 // otherSettings returns [Report.OtherSettings].
-func otherSettings(cells []weir.Config) (others []Property) {
+func otherSettings(cells []weir.Config) map[string]string {
 	leftOut := []string{"batching.strategy", "linger.ms", "batch.size", "compression.type", "bootstrap.servers", "client.id"}
 	usual, changed := new(weir.DefaultConfig()).Properties(), map[string]string{}
 	for i := range cells {
@@ -77,10 +76,7 @@ func otherSettings(cells []weir.Config) (others []Property) {
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(changed)) {
-		others = append(others, Property{name, changed[name]})
-	}
-	return others
+	return changed
 }
 
 const maxCells = 10_000

@@ -16,7 +16,7 @@ type Link struct {
 	// Brokers is their number; 0 means 1. Partitions are dealt out among them.
 	Brokers int
 
-	// RoundTrip is the network's delay. Each message takes half of it, and up to
+	// RoundTrip is the network's delay. Each direction takes half of it, and up to
 	// Jitter more.
 	RoundTrip, Jitter time.Duration
 	// Bandwidth is the bytes per second that a connection carries; 0 is no limit.

@@ -54,10 +54,9 @@ func (m *meter) settled(now time.Duration, result weir.Result) {
 	}
 	record, _ := result.Record()
 	m.figures.DeliveredBytes -= payload(&record)
+	m.lose(&m.figures.Failed, result.Err)
 	if errors.Is(result.Err, weir.ErrExpired) {
-		m.lose(&m.figures.Expired, result.Err)
-	} else {
-		m.lose(&m.figures.Failed, result.Err)
+		m.figures.Expired++
 	}
 }
 

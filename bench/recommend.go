@@ -16,18 +16,15 @@ type Recommendation struct {
 	// Best is the cheapest result that meets it, or nil if none does. Weir has its
 	// settings for [weir.Config.Set]; a strategy that has no name there is left out.
 	Best *Result
-	Weir []Property
+	Weir map[string]string
 	// BestFixed is the cheapest with a fixed linger, which is all that other
 	// clients have, or nil. Java and Librdkafka have its settings.
 	BestFixed        *Result
-	Java, Librdkafka []Property
+	Java, Librdkafka map[string]string
 	// Fastest is the result with the lowest p99 of those that delivered every
 	// record, or nil. It shows how far off a goal is that none meets.
 	Fastest *Result
 }
-
-// A Property is one setting, as a properties file has it.
-type Property struct{ Name, Value string }
 
 // Recommend finds the results that deliver every record and keep p99 within the
 // goal in every repeat. The cheapest of them has the fewest requests for each
@@ -51,7 +48,7 @@ func (r *Report) Recommend(p99 time.Duration) Recommendation {
 		}
 	}
 	if advice.Best != nil {
-		advice.Weir = advice.Best.Settings.properties()
+		advice.Weir = advice.Best.Settings.byName()
 	}
 	if advice.BestFixed != nil {
 		advice.Java, advice.Librdkafka = advice.BestFixed.Settings.java(), advice.BestFixed.Settings.librdkafka()
@@ -69,26 +66,24 @@ func cheaper(best, other *Result) *Result {
 	return best
 }
 
-func (s Settings) properties() []Property {
-	rest := []Property{{"batch.size", strconv.Itoa(s.BatchSize)}, {"compression.type", s.Compression.String()}}
+func (s Settings) byName() map[string]string {
+	named := map[string]string{"batch.size": strconv.Itoa(s.BatchSize), "compression.type": s.Compression.String()}
 	if s.Strategy == fixed {
-		millis := float64(s.Linger) / float64(time.Millisecond)
-		return append([]Property{{"linger.ms", strconv.FormatFloat(millis, 'f', -1, 64)}}, rest...)
+		named["linger.ms"] = strconv.FormatFloat(float64(s.Linger)/float64(time.Millisecond), 'f', -1, 64)
+	} else if _, err := accumulator.ParseStrategy(s.Strategy); err == nil {
+		named["batching.strategy"] = s.Strategy
 	}
-	if _, err := accumulator.ParseStrategy(s.Strategy); err != nil {
-		return rest
-	}
-	return append([]Property{{"batching.strategy", s.Strategy}}, rest...)
+	return named
 }
 
 // java rounds the linger down, since Java takes whole milliseconds.
-func (s Settings) java() []Property {
+func (s Settings) java() map[string]string {
 	s.Linger = s.Linger.Truncate(time.Millisecond)
-	return s.properties()
+	return s.byName()
 }
 
 // librdkafka takes no batch.size of 0.
-func (s Settings) librdkafka() []Property {
+func (s Settings) librdkafka() map[string]string {
 	s.BatchSize = max(s.BatchSize, 1)
-	return s.properties()
+	return s.byName()
 }

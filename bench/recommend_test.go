@@ -25,19 +25,19 @@ func TestRecommendTakesTheCheapestThatMeetsTheGoalInEveryRepeat(t *testing.T) {
 	add(bench.Settings{Strategy: "budget:10ms"}, 110, 100, 9*ms)
 	add(bench.Settings{Strategy: "fixed", Linger: 10 * ms}, 100, 100, 10*ms, 11*ms)
 
-	const zstd = "{batch.size 4096} {compression.type zstd}]"
+	const zstd = "map[batch.size:4096 compression.type:zstd linger.ms:"
 	for goal, want := range map[time.Duration]string{
-		ms:      "[] [] []",
-		2 * ms:  "[{batching.strategy eager} {batch.size 4096} {compression.type none}] [] []",
-		4 * ms:  "[{linger.ms 2.5} " + zstd + " [{linger.ms 2} " + zstd + " [{linger.ms 2.5} " + zstd,
-		10 * ms: "[{batching.strategy budget:10ms} {batch.size 4096} {compression.type none}] [{linger.ms 2} " + zstd + " [{linger.ms 2.5} " + zstd,
+		ms:      "map[] map[] map[]",
+		2 * ms:  "map[batch.size:4096 batching.strategy:eager compression.type:none] map[] map[]",
+		4 * ms:  zstd + "2.5] " + zstd + "2] " + zstd + "2.5]",
+		10 * ms: "map[batch.size:4096 batching.strategy:budget:10ms compression.type:none] " + zstd + "2] " + zstd + "2.5]",
 	} {
 		advice := report.Recommend(goal)
 		if got := fmt.Sprint(advice.Weir, advice.Java, advice.Librdkafka); got != want || advice.Fastest != &report.Results[0] {
 			t.Errorf("%v: got %s\nwant %s", goal, got, want)
 		}
-		for _, p := range advice.Weir {
-			configured(t, p.Name, p.Value)
+		for name, value := range advice.Weir {
+			configured(t, name, value)
 		}
 	}
 }

@@ -19,10 +19,12 @@ type Report struct {
 	// OtherSettings has those of the plan's Config that the grid does not vary and
 	// that are not at their defaults, by name. Of addresses, names and security it has
 	// only security.protocol, since a report may be passed on.
-	OtherSettings []Property
+	OtherSettings map[string]string
 
-	// Results has one entry for each cell of the grid.
+	// Results has one entry for each cell of the grid that was measured.
 	Results []Result
+	// Partial is set if the run ended early, so that some cells have none.
+	Partial bool
 }
 
 // A Result is what was measured in one cell of the grid.
@@ -39,18 +41,6 @@ type Result struct {
 	Timeline []Sample
 }
 
-// Spread returns the lowest and the highest of a figure among the repeats.
-func (r *Result) Spread(figure func(Measurement) float64) (lowest, highest float64) {
-	for i, m := range r.Repeats {
-		value := figure(m)
-		if i == 0 {
-			lowest, highest = value, value
-		}
-		lowest, highest = min(lowest, value), max(highest, value)
-	}
-	return lowest, highest
-}
-
 // A Measurement has the figures of a run. The run starts once the producer is
 // warmed up, and ends when the last record has its result.
 type Measurement struct {
@@ -59,9 +49,11 @@ type Measurement struct {
 	// Latency is that of the delivered records.
 	Latency Latency
 
-	// The records by outcome. Failed counts the failures that are no expiry. A
-	// refused record was never accepted: no memory came in time, or it was too large.
-	Delivered, Expired, Failed, Refused int64
+	// The records by outcome. A refused one was never accepted: no memory came in
+	// time, or it was too large.
+	Delivered, Failed, Refused int64
+	// Expired counts those of Failed that met their deadline.
+	Expired int64
 	// FirstError is the text of the first error, if a record was not delivered.
 	FirstError string
 	// DeliveredBytes counts the keys and values of the delivered records.
@@ -83,8 +75,8 @@ type Measurement struct {
 	CPU time.Duration
 }
 
-// Undelivered returns the number of records that expired, failed or were refused.
-func (m Measurement) Undelivered() int64 { return m.Expired + m.Failed + m.Refused }
+// Undelivered returns the number of records that failed or were refused.
+func (m Measurement) Undelivered() int64 { return m.Failed + m.Refused }
 
 // RecordsPerSecond returns the throughput in delivered records.
 func (m Measurement) RecordsPerSecond() float64 { return m.perSecond(m.Delivered) }
@@ -140,6 +132,3 @@ type Sample struct {
 	Backlog       int64
 	BufferedBytes int
 }
-
-// BatchSize returns the mean size of the step's batches in bytes, or 0 if none left.
-func (s Sample) BatchSize() float64 { return ratio(s.BatchBytes, s.Batches) }

@@ -74,24 +74,23 @@ func (r *Report) read(in io.Reader) error {
 func (r *Report) keys() object {
 	return object{
 		{"place", &r.Place},
+		{"partial", &r.Partial},
 		{"topic", &r.Topic},
 		{"seed", quoted{&r.Seed}},
 		{"repeats", &r.Repeats},
 		{"workload", r.Workload.keys()},
 		{"link", r.Link.keys()},
-		{"other_settings", listOf(&r.OtherSettings, (*Property).keys)},
+		{"other_settings", settingsMap{&r.OtherSettings}},
 		{"results", listOf(&r.Results, (*Result).keys)},
 	}
 }
-
-func (p *Property) keys() object { return object{{"name", &p.Name}, {"value", &p.Value}} }
 
 func (w *Workload) keys() object {
 	return object{
 		{"name", &w.Name},
 		{"description", &w.Description},
 		{"shape", &w.Shape},
-		{"rate", &w.Rate},
+		{"records_per_second", &w.Rate},
 		{"duration_ms", millis{&w.Duration}},
 		{"callers", &w.Callers},
 		{"sizes", listOf(&w.Sizes, (*Size).keys)},
@@ -112,10 +111,10 @@ func (l *Link) keys() object {
 		{"brokers", &l.Brokers},
 		{"round_trip_ms", millis{&l.RoundTrip}},
 		{"jitter_ms", millis{&l.Jitter}},
-		{"bandwidth", &l.Bandwidth},
+		{"bandwidth_bytes_per_second", &l.Bandwidth},
 		{"request_time_ms", millis{&l.RequestTime}},
 		{"batch_time_ms", millis{&l.BatchTime}},
-		{"service_rate", &l.ServiceRate},
+		{"service_rate_bytes_per_second", &l.ServiceRate},
 		{"commit_time_ms", millis{&l.CommitTime}},
 	}
 }
@@ -132,7 +131,7 @@ func (s *Settings) keys() object {
 	return object{
 		{"strategy", &s.Strategy},
 		{"linger_ms", millis{&s.Linger}},
-		{"batch_size", &s.BatchSize},
+		{"batch_size_bytes", &s.BatchSize},
 		{"compression", codecName{&s.Compression}},
 	}
 }
@@ -142,8 +141,8 @@ func (m *Measurement) keys() object {
 		{"duration_ms", millis{&m.Duration}},
 		{"latency_ms", m.Latency.keys()},
 		{"delivered", &m.Delivered},
-		{"expired", &m.Expired},
 		{"failed", &m.Failed},
+		{"expired", &m.Expired},
 		{"refused", &m.Refused},
 		{"first_error", &m.FirstError},
 		{"delivered_bytes", &m.DeliveredBytes},
@@ -194,19 +193,13 @@ func (r *Report) recommendationKeys(advice Recommendation) object {
 		}
 		return nil
 	}
-	settings := func(properties []Property) (o object) {
-		for _, p := range properties {
-			o = append(o, member{p.Name, p.Value})
-		}
-		return o
-	}
 	return object{
 		{"p99_ms", millis{&advice.P99}},
 		{"best", index(advice.Best)},
 		{"best_fixed", index(advice.BestFixed)},
 		{"fastest", index(advice.Fastest)},
-		{"weir", settings(advice.Weir)},
-		{"java", settings(advice.Java)},
-		{"librdkafka", settings(advice.Librdkafka)},
+		{"weir", settingsMap{&advice.Weir}},
+		{"java", settingsMap{&advice.Java}},
+		{"librdkafka", settingsMap{&advice.Librdkafka}},
 	}
 }

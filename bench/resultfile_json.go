@@ -126,6 +126,18 @@ func (q quoted) UnmarshalJSON(data []byte) (err error) {
 	return nil
 }
 
+// A settingsMap is an object of texts, and never null.
+type settingsMap struct{ values *map[string]string }
+
+func (s settingsMap) MarshalJSON() ([]byte, error) {
+	if len(*s.values) == 0 {
+		return []byte("{}"), nil
+	}
+	return json.Marshal(*s.values)
+}
+
+func (s settingsMap) UnmarshalJSON(data []byte) error { return decode(data, s.values) }
+
 type codecName struct{ codec *weir.Codec }
 
 func (c codecName) MarshalJSON() ([]byte, error) { return json.Marshal(c.codec.String()) }

@@ -12,9 +12,9 @@ import (
 )
 
 // Run measures each cell of the plan's grid. If ctx ends first, or a run cannot
-// start, it returns the error and a report of the cells that are complete; that is nil
-// if the plan is wrong or its cluster out of reach. Records that fail are no error: the
-// results count them.
+// start, it returns the error and a partial report of the cells that are complete.
+// The report is nil if the plan is wrong or its cluster out of reach. Records that fail
+// are no error: the results count them.
 func Run(ctx context.Context, plan Plan) (*Report, error) {
 	plan = plan.withDefaults()
 	cells, err := plan.cells()
@@ -43,9 +43,7 @@ func Run(ctx context.Context, plan Plan) (*Report, error) {
 	if err = group.Wait(); err != nil {
 		err = fmt.Errorf("bench: %w", err)
 	}
-	report := s.report(results)
-	report.OtherSettings = otherSettings(cells)
-	return report, err
+	return s.report(cells, results), err
 }
 
 // A session is one call of [Run].
@@ -92,7 +90,7 @@ func (s *session) measure(ctx context.Context, cfg *weir.Config) (*Result, error
 	return result, nil
 }
 
-func (s *session) report(results []*Result) *Report {
+func (s *session) report(cells []weir.Config, results []*Result) *Report {
 	p := s.plan
 	report := &Report{Place: p.Place, Workload: p.Workload, Link: p.Link, Topic: p.Topic, Seed: p.Seed, Repeats: p.Repeats}
 	report.Workload.Payloads, report.Workload.Arrivals = nil, nil
@@ -101,5 +99,6 @@ func (s *session) report(results []*Result) *Report {
 			report.Results = append(report.Results, *result)
 		}
 	}
+	report.OtherSettings, report.Partial = otherSettings(cells), len(report.Results) < len(cells)
 	return report
 }

@@ -130,7 +130,7 @@ func TestLostRecordsAreCountedAndNeverRecommended(t *testing.T) {
 		Config:   configured(t, "delivery.timeout.ms", "500", "max.request.size", "10000"),
 	})
 	r := report.Results[0]
-	if r.Delivered == 0 || r.Expired == 0 || r.Refused == 0 || r.Delivered+r.Undelivered() != 1000 || r.DeliveredBytes != 1000*r.Delivered || r.FirstError == "" {
+	if r.Delivered == 0 || r.Expired == 0 || r.Failed != r.Expired || r.Refused == 0 || r.Delivered+r.Undelivered() != 1000 || r.DeliveredBytes != 1000*r.Delivered || r.FirstError == "" {
 		t.Errorf("%+v", r.Measurement)
 	}
 	if advice := report.Recommend(time.Hour); advice.Best != nil || advice.Fastest != nil {
@@ -149,9 +149,8 @@ func TestOneSeedGivesOneReport(t *testing.T) {
 	if !reflect.DeepEqual(pooled.Repeats[1], second.Measurement) || reflect.DeepEqual(pooled.Repeats[0], second.Measurement) {
 		t.Error("the second repeat is not the run with the next seed")
 	}
-	lowest, highest := pooled.Spread(func(m bench.Measurement) float64 { return float64(m.Delivered) })
-	if lowest+highest != float64(pooled.Delivered) || lowest >= highest {
-		t.Errorf("%d records in all, from %v to %v", pooled.Delivered, lowest, highest)
+	if one, other := pooled.Repeats[0].Delivered, pooled.Repeats[1].Delivered; one+other != pooled.Delivered {
+		t.Errorf("%d records in all, of %d and %d", pooled.Delivered, one, other)
 	}
 	points := pooled.Distribution
 	rising := slices.IsSortedFunc(points, func(a, b bench.Percentile) int { return int(a.Latency - b.Latency) })
@@ -192,7 +191,7 @@ func TestAGridHasEachCombination(t *testing.T) {
 	for _, r := range report.Results {
 		got = append(got, r.Settings)
 	}
-	if !slices.Equal(got, want) || len(told) != 17 || told[16] != (bench.Progress{Done: 16, Total: 16}) {
+	if !slices.Equal(got, want) || report.Partial || len(told) != 17 || told[16] != (bench.Progress{Done: 16, Total: 16}) {
 		t.Fatalf("got %v\nwant %v\nafter %v", got, want, told)
 	}
 	wantNear(t, "the ratio without compression", report.Results[5].CompressionRatio(), 1, 0.01)
@@ -211,8 +210,8 @@ func TestACancelledRunReturnsTheCellsThatAreComplete(t *testing.T) {
 			}
 		},
 	})
-	if n := len(report.Results); !errors.Is(err, context.Canceled) || n < 2 || n == 1000 {
-		t.Errorf("%d results, and %v", n, err)
+	if n := len(report.Results); !errors.Is(err, context.Canceled) || n < 2 || n == 1000 || !report.Partial {
+		t.Errorf("%d results, partial %t, and %v", n, report.Partial, err)
 	}
 }
 

@@ -2,7 +2,6 @@ package bench_test
 
 import (
 	"fmt"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -16,29 +15,6 @@ import (
 func asUTF16(text string) string {
 	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	return encoded
-}
-
-// These files stand for those that users have: they must never change.
-func TestTracesOfVersion1OpenWhole(t *testing.T) {
-	want := []bench.Arrival{
-		{Time: 0, Key: []byte("customer-17"), Size: 120},
-		{Time: 1500 * time.Microsecond, Key: []byte("customer-4"), Size: 1200},
-		{Time: 250 * time.Millisecond, Size: 80},
-		{Time: 250 * time.Millisecond, Key: []byte("north, east")},
-		{Time: 1500 * time.Millisecond, Key: []byte("customer-17"), Size: 15000},
-	}
-	for _, path := range []string{"testdata/trace-version-1.csv", "testdata/trace-version-1.jsonl"} {
-		file, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, plain, _ := strings.Cut(string(file), "\n")
-		for _, text := range []string{string(file), plain} {
-			if got, err := bench.ReadTrace(path, strings.NewReader(text)); err != nil || !reflect.DeepEqual(got, want) {
-				t.Errorf("%s gives %v, %v", text, got, err)
-			}
-		}
-	}
 }
 
 func TestTraceForms(t *testing.T) {

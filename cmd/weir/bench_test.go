@@ -3,6 +3,8 @@ package main
 import (
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -98,7 +100,7 @@ func TestBenchGoal(t *testing.T) {
 	const args = "--linger 0,5ms,50ms --duration 200ms "
 	page := filepath.Join(t.TempDir(), "page.html")
 	o := runBench("", args+"--p99 20ms --csv --html", page)
-	if o.status != exitOK || strings.Count(o.stdout, "\n") != 4 || strings.Count(o.stderr, "linger.ms=5 ") != 3 || !strings.Contains(contentOf(t, page), "linger.ms=5\n") {
+	if o.status != exitOK || strings.Count(o.stdout, "\n") != 4 || strings.Count(o.stderr, "linger.ms=5\n") != 3 || !strings.Contains(contentOf(t, page), "linger.ms=5") {
 		t.Errorf("%+v", o)
 	}
 	if o := runBench("", args+"--p99 100us"); o.status != exitFailed || !strings.Contains(o.stdout, "the nearest is linger 0 ms") {
@@ -221,5 +223,28 @@ func TestBenchProgress(t *testing.T) {
 	}
 	if got := play(func() int { return 80 }); !strings.HasPrefix(got, "\r0 of 5 runs done\r\r1 of 5 runs done, about 24s left\r") {
 		t.Errorf("a terminal gets %q", got)
+	}
+}
+
+func TestEveryOutputOfAPartialRunSaysSo(t *testing.T) {
+	saved := contentOf(t, "../../bench/testdata/result-version-1.json")
+	for output, want := range map[string]string{"": "ended early", "--html -": "ended early", "--json": `"partial":true`, "--csv": ",true,Expiring"} {
+		if o := runBench(saved, "--open - "+output); o.status != exitOK || !strings.Contains(o.stdout, want) {
+			t.Errorf("%q: %+v", output, o)
+		}
+	}
+}
+
+func TestBenchManualShowsWhatTheCommandPrints(t *testing.T) {
+	_, rest, _ := strings.Cut(contentOf(t, "../../docs/bench.md"), "\n$ weir bench ")
+	args, rest, _ := strings.Cut(rest, "\n")
+	want, _, _ := strings.Cut(rest, "```")
+	o := runBench("", args)
+	if strconv.IntSize == 32 { // batches take less memory there
+		peak := regexp.MustCompile(`\d+ kB`)
+		o.stdout, want = peak.ReplaceAllString(o.stdout, ""), peak.ReplaceAllString(want, "")
+	}
+	if o.status != exitOK || o.stdout != want {
+		t.Errorf("weir bench %s gives status %d and\n%s%s", args, o.status, o.stdout, o.stderr)
 	}
 }

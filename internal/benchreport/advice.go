@@ -35,7 +35,7 @@ func (v *View) inWords() *advice {
 	case r.Fastest == nil:
 		return &advice{Verdict: goal + " is not met: none of these settings delivers every record"}
 	case r.Best == nil:
-		_, worst := r.Fastest.Spread(p99)
+		_, worst := spreadOf(r.Fastest, p99)
 		return &advice{Verdict: fmt.Sprintf("%s is not met by any of these settings; the nearest is %s, with %s ms",
 			goal, v.name(r.Fastest.Settings), figure(max(worst, p99(r.Fastest.Measurement))))}
 	}
@@ -68,12 +68,9 @@ func (v *View) caveats(r *bench.Recommendation) (notes []string) {
 	return append(notes, "Only weir was measured: confirm the others' settings with those clients.")
 }
 
-func newClient(name string, properties []bench.Property) client {
-	c := client{Name: name}
-	for _, p := range properties {
-		c.Settings = append(c.Settings, plain(p.Name+"="+p.Value))
-	}
-	if len(properties) == 0 {
+func newClient(name string, settings map[string]string) client {
+	c := client{Name: name, Settings: assignments(settings)}
+	if len(settings) == 0 {
 		c.Excuse = "it has only a fixed linger, and none that was tried meets the goal"
 	}
 	return c

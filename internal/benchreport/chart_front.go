@@ -62,8 +62,8 @@ func (v *View) frontChart(all []series) *chart {
 func (c *chart) mark(canvas draw.Canvas, r *row) {
 	p := position(r.Measurement)
 	if len(r.Repeats) > 1 {
-		left, right := r.Spread(cost)
-		bottom, top := r.Spread(p99)
+		left, right := spreadOf(r.Result, cost)
+		bottom, top := spreadOf(r.Result, p99)
 		c.stroke(canvas, plotter.XY{X: left, Y: p.Y}, plotter.XY{X: right, Y: p.Y})
 		c.stroke(canvas, plotter.XY{X: p.X, Y: bottom}, plotter.XY{X: p.X, Y: top})
 	}

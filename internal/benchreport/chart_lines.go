@@ -48,7 +48,9 @@ var gauges = []gauge{
 	},
 	{
 		title: "Batch size", unit: "mean, before compression", axis: logAxis, format: func(bytes float64) string { return exactSize(int(bytes)) },
-		read: func(s bench.Sample, _ float64) (float64, bool) { return s.BatchSize(), s.Batches > 0 },
+		read: func(s bench.Sample, _ float64) (float64, bool) {
+			return float64(s.BatchBytes) / float64(max(s.Batches, 1)), s.Batches > 0
+		},
 	},
 	{
 		title: "Backlog", unit: "records without a result; the bottom edge is none", axis: logAxis, format: exact,

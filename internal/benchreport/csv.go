@@ -30,7 +30,7 @@ func (v *View) csvRow(r row) (c csvRow) {
 	c.text("link", v.report.Link.Name)
 	c.text("strategy", r.Settings.Strategy)
 	c.numberIf(r.Settings.Strategy == fixed, "linger_ms", inMillis(r.Settings.Linger))
-	c.whole("batch_size", int64(r.Settings.BatchSize))
+	c.whole("batch_size_bytes", int64(r.Settings.BatchSize))
 	c.text("compression", r.Settings.Compression.String())
 	c.whole("repeats", int64(v.report.Repeats))
 
@@ -40,14 +40,14 @@ func (v *View) csvRow(r row) (c csvRow) {
 	latency("p99_ms", r.Latency.P99)
 	latency("p999_ms", r.Latency.P999)
 	latency("max_ms", r.Latency.Max)
-	lowest, highest := r.Spread(p99)
+	lowest, highest := spreadOf(r.Result, p99)
 	c.numberIf(r.Delivered > 0, "p99_ms_lowest", lowest)
 	c.numberIf(r.Delivered > 0, "p99_ms_highest", highest)
 
 	c.number("records_per_second", r.RecordsPerSecond())
 	c.number("bytes_per_second", r.BytesPerSecond())
 	c.number("requests_per_second", r.RequestsPerSecond())
-	lowest, highest = r.Spread(bench.Measurement.RequestsPerSecond)
+	lowest, highest = spreadOf(r.Result, bench.Measurement.RequestsPerSecond)
 	c.number("requests_per_second_lowest", lowest)
 	c.number("requests_per_second_highest", highest)
 	c.number("records_per_batch", r.RecordsPerBatch())
@@ -58,8 +58,8 @@ func (v *View) csvRow(r row) (c csvRow) {
 	c.number("duration_ms", inMillis(r.Duration))
 
 	c.whole("delivered", r.Delivered)
-	c.whole("expired", r.Expired)
 	c.whole("failed", r.Failed)
+	c.whole("expired", r.Expired)
 	c.whole("refused", r.Refused)
 	c.whole("requests", r.Requests)
 	c.whole("wire_bytes", r.WireBytes)
@@ -67,10 +67,11 @@ func (v *View) csvRow(r row) (c csvRow) {
 	for _, reason := range []weir.Reason{
 		accumulator.ReasonSize, accumulator.ReasonLinger, accumulator.ReasonFlush, accumulator.ReasonMemory, accumulator.ReasonRodeAlong,
 	} {
-		c.whole("left_for_"+strings.ReplaceAll(reason.String(), "-", "_"), r.Reasons[reason])
+		c.whole("batch_reasons_"+strings.ReplaceAll(reason.String(), "-", "_"), r.Reasons[reason])
 	}
 	c.add("pareto", strconv.FormatBool(r.onFront))
 	c.add("recommended", strconv.FormatBool(r.recommended))
+	c.add("partial", strconv.FormatBool(v.report.Partial))
 	c.text("first_error", r.FirstError)
 	return c
 }

@@ -29,11 +29,11 @@ func (v *View) setup() []fact {
 	if len(v.rows) > 0 && !v.codecsVary {
 		shared = append(shared, "compression "+v.rows[0].Settings.Compression.String())
 	}
-	for _, p := range r.OtherSettings {
-		shared = append(shared, plain(p.Name+"="+p.Value))
-	}
-	if len(shared) > 0 {
+	if shared = append(shared, assignments(r.OtherSettings)...); len(shared) > 0 {
 		facts = append(facts, fact{"settings", strings.Join(shared, ", ")})
+	}
+	if r.Partial {
+		facts = append(facts, fact{"partial", "the run ended early, so some rows are missing"})
 	}
 	return facts
 }

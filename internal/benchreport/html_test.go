@@ -39,7 +39,7 @@ func TestPage(t *testing.T) {
 
 func TestChartsOwnUpToLosses(t *testing.T) {
 	report := sample()
-	report.Results[3].Expired = 3000
+	report.Results[3].Failed = 3000
 	wantAll(t, checkedPage(t, report), ">mine (75.0% undelivered)</text>", "> mine (75.0% undelivered)</label>", "> linger 5 ms</label>")
 }
 

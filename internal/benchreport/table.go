@@ -35,7 +35,7 @@ func (v *View) columns() (shown []column) {
 	}
 	spread := func(title string, of func(bench.Measurement) float64) {
 		add(v.report.Repeats > 1, column{Title: title, Unit: "range", cell: func(r row) string {
-			lowest, highest := r.Spread(of)
+			lowest, highest := spreadOf(r.Result, of)
 			return ifDelivered(r, figure(lowest)+"-"+figure(highest))
 		}})
 	}
@@ -60,8 +60,8 @@ func (v *View) columns() (shown []column) {
 	add(true, column{Title: "peak", Unit: "memory", cell: func(r row) string { return size(float64(r.PeakBytes)) }})
 	number(v.report.Place != bench.PlaceSimulator, "CPU", "%", func(m bench.Measurement) float64 { return 100 * float64(m.CPU) / float64(max(m.Duration, 1)) })
 	number(v.anyRow(func(r row) bool { return r.Blocked > 0 }), "blocked", "s", func(m bench.Measurement) float64 { return m.Blocked.Seconds() })
-	tally("expired", func(r row) int64 { return r.Expired })
 	tally("failed", func(r row) int64 { return r.Failed })
+	tally("expired", func(r row) int64 { return r.Expired })
 	tally("refused", func(r row) int64 { return r.Refused })
 	add(true, column{Title: "batches", Unit: "left for", Words: true, cell: reasons})
 	return shown

@@ -75,6 +75,18 @@ func cost(m bench.Measurement) float64 {
 
 func p99(m bench.Measurement) float64 { return inMillis(m.Latency.P99) }
 
+// spreadOf returns the lowest and the highest of a figure among the repeats.
+func spreadOf(r *bench.Result, figure func(bench.Measurement) float64) (lowest, highest float64) {
+	for i, m := range r.Repeats {
+		value := figure(m)
+		if i == 0 {
+			lowest, highest = value, value
+		}
+		lowest, highest = min(lowest, value), max(highest, value)
+	}
+	return lowest, highest
+}
+
 // markFront leaves out results that lost records: their latency is the survivors'.
 func (v *View) markFront() {
 	var last *row

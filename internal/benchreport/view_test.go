@@ -78,8 +78,8 @@ delivered   every record; none expired, and no caller was blocked
 
 goal        p99 within 20 ms is cheapest with mine (p99 12.0 ms, 100 requests/s)
 weir        batch.size=16384 compression.type=none
-Java        linger.ms=5 batch.size=16384 compression.type=none
-librdkafka  linger.ms=5 batch.size=16384 compression.type=none
+Java        batch.size=16384 compression.type=none linger.ms=5
+librdkafka  batch.size=16384 compression.type=none linger.ms=5
             The others have only a fixed linger; the cheapest is linger 5 ms (p99 10.0 ms, 160 requests/s).
             Only weir was measured: confirm the others' settings with those clients.
 `
@@ -93,11 +93,11 @@ func TestColumnsAppearWhenTheyHaveSomethingToSay(t *testing.T) {
 	report.Place, report.Topic, report.Repeats = bench.PlaceCluster, "scratch", 2
 	r := &report.Results[1]
 	r.Settings.Compression, r.Settings.BatchSize = weir.CodecZstd, 1_000_000
-	r.CPU, r.Blocked, r.Expired, r.FirstError = 250*ms, 1500*ms, 1234, "Expiring"
+	r.CPU, r.Blocked, r.Failed, r.Expired, r.FirstError = 250*ms, 1500*ms, 1234, 1234, "Expiring"
 	r.Repeats = append(r.Repeats, result(fixed, 0, 14*ms, 170).Measurement)
 	text := strings.Join(strings.Fields(written(t, New(report, 0).WriteText)), " ")
 	wantAll(t, text, "on a real cluster, to the topic scratch; 2 repeats",
-		"fixed 5 1 MB zstd 5.00 10.0 10.0-14.0 11.0 1,000 0.10 160 160-170 6.25 2.00 20 kB 25.0 1.50 1,234 linger",
+		"fixed 5 1 MB zstd 5.00 10.0 10.0-14.0 11.0 1,000 0.10 160 160-170 6.25 2.00 20 kB 25.0 1.50 1,234 1,234 linger",
 		"records in 1 of 4 rows", "linger 5 ms, 1 MB, zstd: Expiring")
 	if strings.Contains(text, "* fixed 5 ") {
 		t.Error("a row that lost records is on the front")
@@ -152,7 +152,7 @@ func TestCSV(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"place": "simulator,simulator,simulator,simulator", "linger_ms": "0,5,50,", "p99_ms": "30,10,56,12", "cpu_ms": ",,,",
-		"records_per_batch": "5,6.25,50,10", "left_for_size": "25,25,25,25",
+		"records_per_batch": "5,6.25,50,10", "batch_reasons_size": "25,25,25,25",
 		"pareto": "false,true,true,true", "recommended": "false,false,false,true",
 	} {
 		var got []string

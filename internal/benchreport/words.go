@@ -1,7 +1,9 @@
 package benchreport
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,6 +54,14 @@ func exactSize(bytes int) string {
 		}
 	}
 	return strconv.Itoa(bytes) + " B"
+}
+
+// assignments gives settings as NAME=VALUE, in order of their names.
+func assignments(settings map[string]string) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		lines = append(lines, plain(name+"="+settings[name]))
+	}
+	return lines
 }
 
 // plain makes the text of a file or a broker one harmless line, with single blanks.

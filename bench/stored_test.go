@@ -1,0 +1,149 @@
+package bench_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/bench"
+)
+
+// The files of these tests stand for those that users have. Each has every key of its
+// format, and must never be edited: a new key goes into a file of its own.
+
+func stored(t *testing.T, name string) string {
+	t.Helper()
+	file, err := os.ReadFile("testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(file)
+}
+
+func TestTracesOfVersion1OpenWhole(t *testing.T) {
+	want := []bench.Arrival{
+		{Time: 0, Key: []byte("customer-17"), Size: 120},
+		{Time: 1500 * time.Microsecond, Key: []byte("customer-4"), Size: 1200},
+		{Time: 250 * time.Millisecond, Size: 80},
+		{Time: 250 * time.Millisecond, Key: []byte("north, east")},
+		{Time: 1500 * time.Millisecond, Key: []byte("customer-17"), Size: 15000},
+	}
+	for _, path := range []string{"trace-version-1.csv", "trace-version-1.jsonl"} {
+		file := stored(t, path)
+		_, plain, _ := strings.Cut(file, "\n")
+		for _, text := range []string{file, plain} {
+			if got, err := bench.ReadTrace(path, strings.NewReader(text)); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("%s gives %v, %v", text, got, err)
+			}
+		}
+	}
+}
+
+// versionOneReport is what result-version-1.json says.
+func versionOneReport() *bench.Report {
+	const us = time.Microsecond
+	lossy := bench.Measurement{
+		Duration: 2250 * ms, Latency: bench.Latency{Mean: 41 * ms, P50: 30 * ms, P99: 220 * ms, P999: 240 * ms, Max: 245_001 * us},
+		Delivered: 7900, Failed: 90, Expired: 80, Refused: 10, DeliveredBytes: 1_896_000,
+		FirstError: "Expiring 3 record(s) for orders-7:250 ms has passed since batch creation",
+		Requests:   3000, WireBytes: 1_500_000, Batches: 3950, BatchBytes: 2_250_000,
+		Reasons: map[weir.Reason]int64{
+			accumulator.ReasonSize: 20, accumulator.ReasonLinger: 2969, accumulator.ReasonFlush: 1,
+			accumulator.ReasonMemory: 60, accumulator.ReasonRodeAlong: 900,
+		},
+		PeakBytes: 262_144, Blocked: 120 * ms, CPU: 310_500 * us,
+	}
+	whole := bench.Measurement{
+		Duration: 2005 * ms, Latency: bench.Latency{Mean: 5100 * us, P50: 5 * ms, P99: 8200 * us, P999: 9 * ms, Max: 9_123_456},
+		Delivered: 8000, DeliveredBytes: 1_920_000, Requests: 1000, WireBytes: 1_050_000, Batches: 1600, BatchBytes: 2_100_000,
+		Reasons: map[weir.Reason]int64{accumulator.ReasonLinger: 1600}, PeakBytes: 14_016, CPU: 95 * ms,
+	}
+	return &bench.Report{
+		Place: bench.PlaceEmbedded, Partial: true, Topic: "orders", Seed: math.MaxUint64, Repeats: 1,
+		Workload: bench.Workload{
+			Name: "bursts", Description: "with an é", Shape: bench.ShapeBursts, Rate: 4000, Duration: 2 * time.Second,
+			Sizes: []bench.Size{{Bytes: 100, Weight: 9}, {Bytes: 1000, MaxBytes: 2000, Weight: 1}}, Keys: 10, Skew: 1.1, Partitions: 12,
+		},
+		Link: bench.Link{
+			Name: "custom", Description: "with the figures given", Brokers: 3, RoundTrip: 500 * us, Jitter: 50 * us, Bandwidth: 1_000_000_000,
+			RequestTime: 200 * us, BatchTime: 10 * us, ServiceRate: 500_000_000, CommitTime: 2 * ms,
+		},
+		OtherSettings: map[string]string{"buffer.memory": "262144", "delivery.timeout.ms": "250"},
+		Results: []bench.Result{{
+			Settings: bench.Settings{Strategy: "eager", BatchSize: 4096, Compression: weir.CodecZstd}, Measurement: lossy, Repeats: []bench.Measurement{lossy},
+			Distribution: []bench.Percentile{{Latency: 2800 * us}, {Percent: 49.5, Latency: 29 * ms}, {Percent: 100, Latency: 245_001 * us}},
+			Timeline:     []bench.Sample{{Time: 20 * ms, Offered: 800, Requests: 15, Batches: 40, BatchBytes: 90_000, Backlog: 610, BufferedBytes: 180_224}},
+		}, {
+			Settings: bench.Settings{Strategy: "fixed", Linger: 5 * ms, BatchSize: 16384, Compression: weir.CodecLZ4}, Measurement: whole, Repeats: []bench.Measurement{whole},
+			Distribution: []bench.Percentile{{Latency: 2900 * us}, {Percent: 100, Latency: 9_123_456}},
+			Timeline:     []bench.Sample{{Time: 20 * ms, Offered: 800, Requests: 9, Batches: 36, BatchBytes: 160_000, Backlog: 50, BufferedBytes: 13_120}},
+		}},
+	}
+}
+
+func TestResultOfVersion1OpensWhole(t *testing.T) {
+	file := stored(t, "result-version-1.json")
+	report, err := bench.ReadReport("r", strings.NewReader(file))
+	if want := versionOneReport(); err != nil || !reflect.DeepEqual(report, want) {
+		t.Fatalf("got  %+v, %v\nwant %+v", report, err, want)
+	}
+	// This also checks the keys that follow from the others, and so are not read.
+	var again bytes.Buffer
+	var old, now any
+	if report.WriteJSON(&again, 10*ms, ms) != nil || json.Unmarshal([]byte(file), &old) != nil || json.Unmarshal(again.Bytes(), &now) != nil {
+		t.Fatalf("wrote %s", &again)
+	}
+	if lost := lostKeys("", old, now); len(lost) > 0 {
+		t.Errorf("saving it again loses %v", lost)
+	}
+	if added := lostKeys("", now, old); len(added) > 0 {
+		t.Errorf("no stored file has %v: add one that does, and hold the two together against what is written", added)
+	}
+}
+
+// lostKeys lists the values of old that now lacks or has changed.
+func lostKeys(path string, old, now any) (lost []string) {
+	switch old := old.(type) {
+	case map[string]any:
+		now, _ := now.(map[string]any)
+		for key, value := range old {
+			lost = append(lost, lostKeys(path+"."+key, value, now[key])...)
+		}
+	case []any:
+		now, _ := now.([]any)
+		if len(now) != len(old) {
+			return []string{path}
+		}
+		for i := range old {
+			lost = append(lost, lostKeys(fmt.Sprintf("%s[%d]", path, i), old[i], now[i])...)
+		}
+	default:
+		if old != now {
+			return []string{path}
+		}
+	}
+	return lost
+}
+
+func TestAFileOfALaterVersionAsksForAnUpgrade(t *testing.T) {
+	later := strings.NewReplacer("version 1", "version 2", `"version":1`, `"version":2`, "time", "when")
+	for _, name := range []string{"trace-version-1.csv", "trace-version-1.jsonl", "result-version-1.json"} {
+		var err error
+		if file := strings.NewReader(later.Replace(stored(t, name))); strings.HasPrefix(name, "trace") {
+			_, err = bench.ReadTrace(name, file)
+		} else {
+			_, err = bench.ReadReport(name, file)
+		}
+		if got := fmt.Sprint(err); !strings.HasPrefix(got, name) || !strings.HasSuffix(got, "the file is in format 2, and this release reads up to 1: upgrade weir") {
+			t.Errorf("%s gives %s", name, got)
+		}
+	}
+}
