@@ -54,8 +54,8 @@ func TestDuplicateReportsTheStoredTimestamps(t *testing.T) {
 		k.createTopic(t, topic, 1, k.Brokers, "message.timestamp.type", topic)
 		s := newStream(t, k, topic, "request.timeout.ms", "1000").warm()
 		deaf.on.Store(true)
-		for age := range time.Duration(3) {
-			s.produce(weir.Record{Value: make([]byte, 8), Timestamp: time.Now().Add(-age * time.Minute)})
+		for _, age := range []time.Duration{0, time.Minute, time.Hour} {
+			s.produce(weir.Record{Value: make([]byte, 8), Timestamp: time.Now().Add(-age)})
 		}
 		eventually(t, "an answer is lost", func() bool { return deaf.lost.Swap(false) })
 		deaf.on.Store(false)
