@@ -1,6 +1,6 @@
 // Package manual holds the tests that keep README.md and docs/*.md true.
 //
-// A fenced block is covered in one of these ways, and any other fails a test:
+// A fenced block that nothing covers fails a test. These need no mark:
 //
 //   - Go is an excerpt, apart from indentation, of a test or of a program in
 //     examples/. A quoted broker's address stands for the variable "address".
@@ -10,9 +10,8 @@
 //   - In a block that starts with "$ ", each such line is run, and must print the
 //     lines that follow it.
 //   - A Mermaid diagram is left alone.
-//   - Any other block has one of these comments on the line before it:
 //
-// The comments:
+// Any other block has one of these comments on the line before it:
 //
 //	<!-- output of: COMMAND -->   the command prints this, among other things
 //	<!-- input to: COMMAND -->    the command succeeds on this, as the file "sample"
