@@ -128,6 +128,7 @@ func TestWhatNothingCoversIsNoticed(t *testing.T) {
 		"```sh\nweir sim backlog && git push\n```",
 		"```sh\nweir completion bash > /etc/weir\n```",
 		"```sh\ncurl example.invalid/metrics\n```",
+		"```sh\ngo run ./examples/metrics localhost:9092 demo kafka.invalid:80\n```",
 		"Try `weir doctor\n-b kafka.invalid -t orders`.",
 		"Try `weir doctor -X bootstrap.servers=kafka.invalid:19000`.",
 	} {

@@ -33,7 +33,8 @@ var (
 	wrapper     = regexp.MustCompile(`^\s*(\w+=\S* |/usr/bin/time -f \S+ )*`)
 	quoted      = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	comment     = regexp.MustCompile(`\s+# .*`)
-	destination = regexp.MustCompile(`(?:\s-b[ =]?|--brokers[ =]|bootstrap\.servers=|\bcurl (?:-\S+ )*(?:http://)?)([^\s/'"]+)`)
+	destination = regexp.MustCompile(`(?:\s-b[ =]?|--brokers[ =]|bootstrap\.servers=|\bcurl (?:-\S+ )*(?:http://)?)['"]?([^\s/'"]+)|\s([\w.-]+:\d+)\b`)
+	noAddress   = regexp.MustCompile(` -bench|'Expiring [^']*'`) // though it looks like one
 	outside     = regexp.MustCompile(`> *(/|\.\.)`)
 )
 
@@ -47,9 +48,9 @@ func contained(line string) error {
 			return fmt.Errorf("the tests do not know how to run %q", program)
 		}
 	}
-	for _, to := range destination.FindAllStringSubmatch(strings.ReplaceAll(line, " -bench", ""), -1) {
-		if rest := strings.Trim(brokerAddress.ReplaceAllString(to[1], ""), ","); rest != "" && rest != metricsAddress && rest != "HOST:PORT" {
-			return fmt.Errorf("the tests have no stand-in for %s: write localhost:9092", to[1])
+	for _, to := range destination.FindAllStringSubmatch(noAddress.ReplaceAllString(line, ""), -1) {
+		if rest := strings.Trim(brokerAddress.ReplaceAllString(to[1]+to[2], ""), ","); rest != "" && rest != metricsAddress && rest != "HOST:PORT" {
+			return fmt.Errorf("the tests have no stand-in for %s: write localhost:9092", to[1]+to[2])
 		}
 	}
 	if outside.MatchString(bare) {
