@@ -75,6 +75,7 @@ func (c *checker) offer(stream int32, due time.Duration) uint64 {
 func (c *checker) admitted(number uint64, refusal error) {
 	if report := c.run.report; refusal != nil {
 		report.Refused++
+		report.Records[number].Refused = true
 		report.Records[number].Done, report.Records[number].Err = c.run.clock.Now(), refusal
 		c.ledger.Refuse(number)
 		return

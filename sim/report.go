@@ -64,9 +64,12 @@ type Record struct {
 	// Offered is when the record was due to be produced, and Done when it had its
 	// result or was refused.
 	Offered, Done time.Duration
-	// Err is nil, a [*weir.DeliveryError], or the error with which it was refused.
-	Err    error
-	Offset int64
+	// Err is nil if it was delivered, and a [*weir.DeliveryError] if it failed.
+	Err error
+	// Refused is set if it was never accepted. Err then says why; in a transaction
+	// it may wrap the failure of an earlier record.
+	Refused bool
+	Offset  int64
 	// Stream is the record's place in Scenario.Traffic.
 	Stream    int32
 	Partition int32

@@ -129,3 +129,13 @@ func TestSimManualHasEveryBuiltinAndAScenarioThatPasses(t *testing.T) {
 	file, _, _ := strings.Cut(rest, "```")
 	checkSim(t, file, "-", exitOK, "every expectation was met")
 }
+
+// Some of its records are refused with an error that wraps an earlier record's failure.
+func TestSimShowsTheStoredScenarioInEveryOutput(t *testing.T) {
+	file := contentOf(t, "../../sim/testdata/scenario-version-1.yaml")
+	for output, want := range map[string]string{"": "records; the first: ", "--html -": "records; the first: ", "--compare": "refused", "--json": `"refused":`} {
+		if o := runWeir(file, strings.Fields("sim - "+output)...); o.status == exitUsage || !strings.Contains(o.stdout, want) {
+			t.Errorf("%q: status %d, %s", output, o.status, o.stderr)
+		}
+	}
+}

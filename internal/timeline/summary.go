@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,10 +46,10 @@ func summarize(report *sim.Report) (s summary) {
 	}
 	var latencies, waits []time.Duration
 	for _, o := range report.Records {
-		switch _, accepted := errors.AsType[*weir.DeliveryError](o.Err); {
+		switch {
 		case o.Err == nil:
 			latencies = append(latencies, o.Done-o.Offered)
-		case accepted:
+		case !o.Refused:
 			waits = append(waits, o.Done-o.Offered)
 			s.written += min(int(o.Copies), 1)
 		case s.firstRefusal == nil:
