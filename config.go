@@ -20,9 +20,9 @@ import (
 )
 
 // Config holds a producer's settings. It must come from [DefaultConfig]; after
-// that, zero means zero. Each field names the property that [Config.Set] knows it by.
+// that, zero means zero. Each field names the setting that [Config.Set] knows it by.
 //
-// Printed, logged or marshalled to JSON, it gives its [Config.Properties], which
+// Printed, logged or marshalled to JSON, it gives its [Config.Settings], which
 // hold no secret.
 type Config struct {
 	// Brokers lists addresses at which to find the cluster, as HOST:PORT, or as
@@ -35,9 +35,9 @@ type Config struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// TLS, if not nil, encrypts every connection. Unless it names a server, each
 	// broker's certificate is checked against the host that was dialled. The ssl.*
-	// properties apply to a copy of it.
+	// settings apply to a copy of it.
 	TLS *tls.Config
-	// SASL, if not nil, logs in on every connection, in place of the sasl.* properties.
+	// SASL, if not nil, logs in on every connection, in place of the sasl.* settings.
 	SASL sasl.Mechanism
 	// Logger is warned of expiries and rejections, of batches that have used half of
 	// their time, and of errors that hold records up. If it is nil, nothing is logged.
@@ -169,7 +169,7 @@ func DefaultConfig(brokers ...string) Config {
 
 // Parts validates the settings, and returns them as those of the two parts of
 // a producer. The error names the first setting that is out of range, or at
-// odds with another, and its value. It reads the files that security properties
+// odds with another, and its value. It reads the files that security settings
 // name, and the sender's TLS and SASL are what comes of those and of the fields.
 func (c *Config) Parts() (accumulator.Config, sender.Config, error) {
 	a := accumulator.Config{

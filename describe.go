@@ -13,9 +13,9 @@ import (
 	"github.com/weir/weir/internal/secure"
 )
 
-// Properties returns the settings in effect, by their Java names where they have
+// Settings returns the settings in effect, by their Java names where they have
 // one, and with "[hidden]" in place of each secret.
-func (c *Config) Properties() map[string]string {
+func (c *Config) Settings() map[string]string {
 	effective := *c
 	effective.DeliveryTimeout, effective.CompressionLevel, effective.Partitioner = c.deliveryTimeout(), c.compressionLevel(), c.partitioner()
 	if effective.Idempotence = IdempotenceOff; c.idempotent() {
@@ -23,7 +23,7 @@ func (c *Config) Properties() map[string]string {
 	}
 	effective.Brokers = dispatch.ShowSeeds(c.Brokers, secure.Hidden)
 	shown := c.security.Describe(c.layers())
-	for name, b := range effective.properties() {
+	for name, b := range effective.bindings() {
 		if b.get != nil {
 			shown[name] = b.get()
 		}
@@ -34,7 +34,7 @@ func (c *Config) Properties() map[string]string {
 
 // The methods that follow take a value, so that they also serve a Config that is passed as one.
 
-// Format implements [fmt.Formatter]. Every verb prints [Config.Properties].
+// Format implements [fmt.Formatter]. Every verb prints [Config.Settings].
 func (c Config) Format(out fmt.State, _ rune) {
 	var pairs []string
 	for _, attr := range c.LogValue().Group() {
@@ -43,15 +43,15 @@ func (c Config) Format(out fmt.State, _ rune) {
 	fmt.Fprintf(out, "weir.Config{%s}", strings.Join(pairs, " "))
 }
 
-// LogValue implements [slog.LogValuer] with [Config.Properties].
+// LogValue implements [slog.LogValuer] with [Config.Settings].
 func (c Config) LogValue() slog.Value {
-	properties := c.Properties()
+	settings := c.Settings()
 	var attrs []slog.Attr
-	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		attrs = append(attrs, slog.String(name, properties[name]))
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		attrs = append(attrs, slog.String(name, settings[name]))
 	}
 	return slog.GroupValue(attrs...)
 }
 
-// MarshalJSON implements [json.Marshaler] with [Config.Properties].
-func (c Config) MarshalJSON() ([]byte, error) { return json.Marshal(c.Properties()) }
+// MarshalJSON implements [json.Marshaler] with [Config.Settings].
+func (c Config) MarshalJSON() ([]byte, error) { return json.Marshal(c.Settings()) }

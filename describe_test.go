@@ -114,7 +114,7 @@ func TestPropertiesAreThoseInEffect(t *testing.T) {
 		"partitioner.ignore.keys=true partitioner=fnv1a": "partitioner=fnv1a",
 	} {
 		cfg := configured(t, strings.Fields(settings)...)
-		shown, again := cfg.Properties(), defaults()
+		shown, again := cfg.Settings(), defaults()
 		for setting := range strings.FieldsSeq(want) {
 			if name, value, _ := strings.Cut(setting, "="); shown[name] != value {
 				t.Errorf("%s: %s is %q, want %q", settings, name, shown[name], value)
@@ -125,7 +125,7 @@ func TestPropertiesAreThoseInEffect(t *testing.T) {
 				t.Error(err)
 			}
 		}
-		if !maps.Equal(again.Properties(), shown) {
+		if !maps.Equal(again.Settings(), shown) {
 			t.Errorf("%s: set from its properties, it is %v, not %v", settings, again, cfg)
 		}
 	}
@@ -139,7 +139,7 @@ func TestACopyOfAConfigIsItsOwn(t *testing.T) {
 			t.Fatal("refused")
 		}
 	}
-	got := fmt.Sprint(original.Properties()["sasl.username"], original.Ignored(), one.Ignored()[3:], other.Ignored()[3:])
+	got := fmt.Sprint(original.Settings()["sasl.username"], original.Ignored(), one.Ignored()[3:], other.Ignored()[3:])
 	if want := "first[group.id debug log_level] [fetch.one] [fetch.other]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -59,7 +59,7 @@ func sameNames(t *testing.T, what string, inManual, inCode []string) {
 func TestTheManualAgreesWithTheCode(t *testing.T) {
 	page, tables := manualTables(t)
 	cfg := DefaultConfig()
-	defaults := cfg.Properties()
+	defaults := cfg.Settings()
 
 	var named, ignored []string
 	for _, row := range tables["| setting | field | default | meaning |"] {
@@ -86,7 +86,7 @@ func TestTheManualAgreesWithTheCode(t *testing.T) {
 	for _, row := range tables["| why | ignored |"] {
 		ignored = append(ignored, quotedIn(row[1])...)
 	}
-	known := slices.Concat(slices.Sorted(maps.Keys(cfg.properties())), secure.Names(), property.Aliases())
+	known := slices.Concat(slices.Sorted(maps.Keys(cfg.bindings())), secure.Names(), property.Aliases())
 	sameNames(t, "property", named, known)
 	sameNames(t, "ignored property", ignored, property.IgnoredPatterns())
 	for _, name := range known {

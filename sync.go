@@ -53,7 +53,7 @@ func (p *Producer) appendSync(ctx context.Context, call *syncCall, rs []Record) 
 				err = p.awaitRoom(ctx, err, &r, opts)
 			}
 		}
-		if err == nil {
+		if p.counted(err) == nil {
 			continue
 		}
 		cause := CauseRejected

@@ -8,15 +8,20 @@ import (
 )
 
 type (
-	// A Record is one message for a topic.
+	// A Record is what is sent: a Topic, a Key and a Value, and optionally Headers,
+	// a Timestamp, a Partition from [To], and a Tag that comes back in its [Result].
+	// [accumulator.Record] describes each.
 	Record = accumulator.Record
 	// A Header is one key and value attached to a record.
 	Header = accumulator.Header
 	// A Choice either pins a record to a partition or, if zero, leaves that open.
 	Choice = accumulator.Choice
-	// A Result is the outcome of one record.
+	// A Result is the outcome of one record: its Topic, Partition, Offset, Timestamp
+	// and Tag, and Err if it failed. Then its Record method returns a copy of the
+	// record. See [accumulator.Result].
 	Result = accumulator.Result
-	// A DeliveryError says why records failed. Every Result.Err is one.
+	// A DeliveryError says why records failed, by its Cause, and whether they were
+	// MaybeWritten. Every Result.Err is one. See [accumulator.DeliveryError].
 	DeliveryError = accumulator.DeliveryError
 	// An UnobservedError reports records that failed and had no callback.
 	UnobservedError = accumulator.UnobservedError
@@ -24,11 +29,11 @@ type (
 	Cause = accumulator.Cause
 	// A Reason says why a batch left.
 	Reason = accumulator.Reason
-	// Stats is a snapshot of a producer.
+	// Stats is a snapshot of a producer. See [monitor.Stats].
 	Stats = monitor.Stats
-	// Hooks are told what a producer does.
+	// Hooks are told what a producer does. See [monitor.Hooks].
 	Hooks = monitor.Hooks
-	// A TransactionError says why a transaction's call failed, and what to do.
+	// A TransactionError says why a transaction's call failed, and what to do. See [txn.Error].
 	TransactionError = txn.Error
 	// A Group names a consumer group, and the member that read what a transaction is made from.
 	Group = txn.Group

@@ -45,7 +45,7 @@ type Accumulator struct {
 
 	onOutcome func(Event)
 
-	deliveries
+	callbackLine
 	flushing
 	budget
 }

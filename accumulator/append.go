@@ -32,7 +32,7 @@ type AppendOptions struct {
 }
 
 // Append copies a record into a batch. Either it returns an error and done
-// never runs, or it returns nil and done runs once, in [Accumulator.Deliver].
+// never runs, or it returns nil and done runs once, in [Accumulator.RunCallbacks].
 //
 // A record that is not pinned to a partition waits for [Accumulator.Assign].
 // While any does, so do the topic's pinned records, to keep their order.

@@ -60,7 +60,7 @@ func (p *pump) turn(elapsed time.Duration) {
 			}
 		}
 	}
-	for p.Deliver() {
+	for p.RunCallbacks() {
 	}
 	p.NextWake()
 }

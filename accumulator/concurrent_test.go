@@ -141,7 +141,7 @@ func (c *crowd) run(writers func(*sync.WaitGroup)) {
 		serving.Go(func() {
 			for random := rand.New(rand.NewPCG(uint64(i), 1)); !stop.Load(); runtime.Gosched() {
 				job(int32(i), random)
-				c.acc.Deliver()
+				c.acc.RunCallbacks()
 			}
 		})
 	}

@@ -2,7 +2,6 @@ package accumulator
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -30,20 +29,7 @@ var policyNames = [...]string{"record", "batch", "legacy"}
 func (p Policy) String() string { return nameOf(policyNames[:], p, "Policy") }
 
 // ParsePolicy returns the policy that [Policy.String] calls name.
-func ParsePolicy(name string) (Policy, error) {
-	i := slices.Index(policyNames[:], name)
-	if i < 0 {
-		return 0, fmt.Errorf("unknown policy %q: use record, batch or legacy", name)
-	}
-	return Policy(i), nil
-}
-
-func nameOf[T ~uint8](names []string, value T, typeName string) string {
-	if int(value) < len(names) && names[value] != "" {
-		return names[value]
-	}
-	return fmt.Sprintf("%s(%d)", typeName, uint8(value))
-}
+func ParsePolicy(name string) (Policy, error) { return valueOf[Policy](policyNames[:], name, "policy") }
 
 // Config holds an accumulator's settings. Start from [DefaultConfig].
 type Config struct {

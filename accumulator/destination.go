@@ -1,7 +1,6 @@
 package accumulator
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -35,18 +34,6 @@ func (d *destination) pathAt(now time.Duration) Path {
 	}
 	path.ArrivalRate, path.RecordsPerRequest, path.Lateness = d.arrivals.rate, d.arrivals.perDrain, d.lateness
 	return path
-}
-
-// batchesPerRequest keeps no more batches in flight than can be turned over in a round
-// trip. Any more would only queue on the way, sealed and small, and take the memory
-// in which they could have grown. With 10,000 partitions that halves the speed.
-func (d *destination) batchesPerRequest() int {
-	const least, turnover = 128, 8 * time.Microsecond
-	if d.path.RoundTrip <= 0 {
-		return math.MaxInt
-	}
-	inFlight := int(min(d.path.RoundTrip/turnover, math.MaxInt32))
-	return max(inFlight/max(d.path.MaxInFlight, 1), least)
 }
 
 // noteLateness keeps a peak that fades. A pause of the process does not count in full.

@@ -16,10 +16,18 @@
 //  3. [Accumulator.Drain] takes one request's worth of batches for one of them.
 //  4. [Accumulator.Ack], [Accumulator.Retry] or [Accumulator.Fail] hands each
 //     drained batch back. Until then its bytes stay valid, even if it expires.
-//  5. [Accumulator.Deliver] runs the callbacks and frees the memory.
+//  5. [Accumulator.RunCallbacks] runs the callbacks and frees the memory.
 //
 // NextWake leaves out batches that are ready already, so go round again while a
 // destination is ready and can take a request.
 //
+// [Accumulator.Unrouted] lists the queues that still need a route. A record that
+// is not pinned to a partition waits for [Accumulator.Assign].
+//
 // Package sender is that loop over real connections to Kafka.
+//
+// # Strategies and expiry
+//
+// A [Strategy] decides how long each batch lingers, and a [Policy] when it expires.
+// Both are settings of a weir.Producer too.
 package accumulator

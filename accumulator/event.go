@@ -34,8 +34,8 @@ type Event struct {
 	// Created and Deadline are inherited by a batch that holds repacked records.
 	Created, Deadline time.Duration
 
-	Destination   int32
-	Records, Size int // zero while the batch still takes records
+	Broker        int32 // the destination of its queue, or -1
+	Records, Size int   // zero while the batch still takes records
 	Reason        Reason
 	Attempts      int
 	Stages        Stages
@@ -64,7 +64,7 @@ func (a *Accumulator) event(kind EventKind, b *Batch) Event {
 	e := Event{
 		Kind: kind, At: a.now,
 		Batch: b.id, Topic: b.Topic(), Partition: b.Partition(), Created: b.created, Deadline: a.deadline(b),
-		Destination: b.queue.dest.broker, Reason: b.reason, Attempts: b.Attempts(), Stages: b.spent, Offset: b.offset,
+		Broker: b.queue.dest.broker, Reason: b.reason, Attempts: b.Attempts(), Stages: b.spent, Offset: b.offset,
 	}
 	if b.sealed {
 		e.Records, e.Size = b.Len(), b.Size()

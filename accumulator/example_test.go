@@ -41,7 +41,7 @@ func Example() {
 				}
 			}
 		}
-		for acc.Deliver() {
+		for acc.RunCallbacks() {
 		}
 	}
 	// Output:
@@ -68,7 +68,7 @@ func ExampleAccumulator_Expire() {
 
 	deadline, _ := acc.NextWake() // the partition has no route, so nothing else is due
 	acc.Expire(deadline, nil)
-	acc.Deliver()
+	acc.RunCallbacks()
 	// Output:
 	// "an order": Expiring 1 record(s) for orders-0:120000 ms has passed since batch creation. Cause: no-leader. The records were not written (0 attempt(s); 120000 ms awaiting metadata).
 }

@@ -19,8 +19,8 @@ type Expiry struct {
 	Early bool
 	// Shed says that the batch was held back, as it could not be answered in time.
 	Shed bool
-	// Arrived and Acked count the partition's records over the batch's life.
-	Arrived, Acked int64
+	// Arrived and Delivered count the partition's records over the batch's life.
+	Arrived, Delivered int64
 	// Share is the partition's part of all buffered bytes, from 0 to 1.
 	Share float64
 }
@@ -83,7 +83,7 @@ func (a *Accumulator) expiry(b *Batch, failure *DeliveryError, early bool) Expir
 	q := b.queue
 	return Expiry{
 		Batch: b, Err: failure, Age: a.now - b.created, Early: early, Shed: b.stage == shed,
-		Arrived: q.records() - b.first, Acked: q.ackedRecords - b.ackedBefore,
+		Arrived: q.records() - b.first, Delivered: q.ackedRecords - b.ackedBefore,
 		Share: float64(q.held) / float64(a.held),
 	}
 }
@@ -140,23 +140,4 @@ func (q *Queue) records() int64 {
 		return q.sealedRecords
 	}
 	return q.sealedRecords + int64(q.open.Len())
-}
-
-// tooLate reports whether sending b would only waste the broker's time. Without
-// this, a long overload ends with every batch sent just before its deadline and
-// expiring in flight. A batch is passed over only for a fresher one behind it,
-// and only in the second half of its life, so a wrong estimate stops nothing.
-func (a *Accumulator) tooLate(b *Batch) bool {
-	if a.cfg.ExpiryPolicy != PolicyRecord || b.attempts > 0 || b.inWaiting.Next() == nil {
-		return false
-	}
-	expected := b.queue.dest.path.ResponseTime
-	return a.deadline(b)-a.now < min(expected+expected/2, a.cfg.DeliveryTimeout/2)
-}
-
-func (a *Accumulator) shed(b *Batch) {
-	q := b.queue
-	b.stage = shed
-	q.waiting.Remove(&b.inWaiting)
-	a.schedule(q)
 }

@@ -181,7 +181,7 @@ func TestExplainCountsWhatWasAcknowledgedMeanwhile(t *testing.T) {
 	r.at(ms).add(0, 10, 10, 10)
 	r.ack(r.wantDrain("p0 [2 3] size")[0], 1)
 	var counts [2]int64
-	r.Expire(time.Second, func(e accumulator.Expiry) bool { counts = [2]int64{e.Arrived, e.Acked}; return false })
+	r.Expire(time.Second, func(e accumulator.Expiry) bool { counts = [2]int64{e.Arrived, e.Delivered}; return false })
 	wantEqual(t, "arrived and acknowledged", counts, [2]int64{4, 2})
 }
 

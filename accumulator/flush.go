@@ -17,7 +17,7 @@ type Flush struct {
 
 	through    uint64 // the id of the last batch that it waits for
 	state      flushState
-	place      uint64 // in the line of deliveries
+	place      uint64 // in the callbackLine
 	unobserved UnobservedError
 }
 
@@ -77,7 +77,7 @@ func (a *Accumulator) checkFlushes() {
 		if oldest := a.unsettled.Front(); f.state == awaitingOutcomes && (oldest == nil || oldest.origin > f.through) {
 			f.state, f.place = awaitingCallbacks, a.linedUp
 		}
-		if f.state == awaitingCallbacks && (f.SkipCallbacks || a.delivered >= f.place) {
+		if f.state == awaitingCallbacks && (f.SkipCallbacks || a.calledBack >= f.place) {
 			f.state = flushed
 			f.Done()
 		}

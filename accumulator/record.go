@@ -12,7 +12,7 @@ import (
 // A Header is one key and value attached to a record.
 type Header = wire.Header
 
-// A Record is one message for a topic. It is copied when it is accepted, so its
+// A Record is one entry for a topic's log. It is copied when it is accepted, so its
 // buffers may be reused at once. A nil Key or Value is distinct from an empty one.
 type Record struct {
 	Topic      string

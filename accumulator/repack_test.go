@@ -220,5 +220,5 @@ func TestASynchronousRecordSkipsTheLingerAfterAssign(t *testing.T) {
 	r.must(r.offer(r.record(unpinned, 10), accumulator.AppendOptions{Sync: true}))
 	r.assign(2)
 	r.ack(r.wantDrain("p2 [1] flush")[0], 9)
-	wantEach(r, "results before Deliver", r.results, describeResult, []string{"1 p2@9"})
+	wantEach(r, "results before RunCallbacks", r.results, describeResult, []string{"1 p2@9"})
 }

@@ -1,11 +1,13 @@
 package accumulator_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,7 +36,7 @@ func TestACallbackMayCallBackButCallbacksNeverOverlap(t *testing.T) {
 	r.must(r.Append(r.now, r.record(0, 10), func(accumulator.Result) {
 		r.add(0, 10)
 		r.ack(r.wantDrain("p0 [1] size")[0], 1)
-		wantEqual(t, "Deliver inside a callback", r.Deliver(), false)
+		wantEqual(t, "RunCallbacks inside a callback", r.RunCallbacks(), false)
 	}))
 	r.ack(r.drain(0)[0], 0)
 	r.wantResults("1 p0@1")
@@ -213,6 +215,28 @@ func TestEachCauseHasItsNameAndMatchesItsError(t *testing.T) {
 		for _, target := range []error{accumulator.ErrExpired, accumulator.ErrClosed} {
 			wantEqual(t, fmt.Sprint(cause, " matches ", target),
 				errors.Is(&accumulator.DeliveryError{Cause: cause}, target), errors.Is(want.matches, target))
+		}
+	}
+}
+
+func TestCausesAndReasonsGoThroughJSONByName(t *testing.T) {
+	type counts struct {
+		Causes  map[accumulator.Cause]int
+		Reasons map[accumulator.Reason]int
+	}
+	const text = `{"Causes":{"aborted":2,"no-response":1},"Reasons":{"rode-along":3}}`
+	var read counts
+	if err := json.Unmarshal([]byte(text), &read); err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, "no-response", read.Causes[accumulator.CauseNoResponse], 1)
+	wantEqual(t, "rode-along", read.Reasons[accumulator.ReasonRodeAlong], 3)
+	if written, err := json.Marshal(read); err != nil || string(written) != text {
+		t.Errorf("wrote %s, %v", written, err)
+	}
+	for _, name := range []string{"", "timeout"} {
+		if err := new(accumulator.Cause).UnmarshalText([]byte(name)); err == nil || !strings.Contains(err.Error(), "use unreachable, tls, auth,") {
+			t.Errorf("the cause %q gives %v", name, err)
 		}
 	}
 }

@@ -187,7 +187,7 @@ func (r *rig) fail(b *accumulator.Batch, failure accumulator.DeliveryError) {
 }
 
 func (r *rig) deliver() []accumulator.Result {
-	for r.Deliver() {
+	for r.RunCallbacks() {
 	}
 	results := r.results
 	r.results = nil

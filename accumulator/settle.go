@@ -195,7 +195,7 @@ func (a *Accumulator) settle(b *Batch) {
 		q.inOrder.Remove(&next.inOrder)
 		a.pending.PushBack(&next.inOrder, next)
 		a.linedUp++
-		a.undelivered.Store(true)
+		a.callbacksDue.Store(true)
 	}
 	a.checkFlushes()
 }

@@ -43,11 +43,11 @@ func TestSiftGivesEachRecordItsOwnResultInOrder(t *testing.T) {
 		flush := &accumulator.Flush{Done: func() {}}
 		a.BeginFlush(0, flush)
 		good := a.Internal(backstage.Pass{}).Sift(0, a.Drain(0, 0, nil)[0], func(index int) bool { return bad[index] }, accumulator.DeliveryError{})
-		a.Deliver()
+		a.RunCallbacks()
 		if good != nil {
 			a.Ack(time.Second, good, 0, -1)
 		}
-		a.Deliver()
+		a.RunCallbacks()
 		if err, ok := a.EndFlush(flush).(*accumulator.UnobservedError); ok { //nolint:errorlint // it is not wrapped
 			unobserved -= err.Records
 		}

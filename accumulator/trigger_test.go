@@ -91,13 +91,13 @@ func TestASynchronousRecordSkipsTheLingerAndTheLineOfCallbacks(t *testing.T) {
 	r.must(r.offer(r.record(0, 10), accumulator.AppendOptions{Sync: true}))
 	r.add(0, 10)
 	r.ack(r.wantDrain("p0 [1 2 3] flush")[0], 100)
-	wantEach(r, "results before Deliver", r.results, describeResult, []string{"2 p0@101"})
+	wantEach(r, "results before RunCallbacks", r.results, describeResult, []string{"2 p0@101"})
 	r.wantResults("2 p0@101", "1 p0@100", "3 p0@102")
 
 	r.must(r.offer(r.record(0, 10), accumulator.AppendOptions{Sync: true}))
 	r.add(0, 10)
 	r.fail(r.wantDrain("p0 [4 5] flush")[0], accumulator.DeliveryError{})
-	wantEach(r, "results before Deliver", r.results, describeResult, []string{"4 p0 rejected"})
+	wantEach(r, "results before RunCallbacks", r.results, describeResult, []string{"4 p0 rejected"})
 	r.wantResults("4 p0 rejected", "5 p0 rejected")
 }
 

@@ -64,9 +64,9 @@ func settingsOf(cfg *weir.Config) Settings {
 // otherSettings returns [Report.OtherSettings].
 func otherSettings(cells []weir.Config) map[string]string {
 	leftOut := []string{"batching.strategy", "linger.ms", "batch.size", "compression.type", "bootstrap.servers", "client.id"}
-	usual, changed := new(weir.DefaultConfig()).Properties(), map[string]string{}
+	usual, changed := new(weir.DefaultConfig()).Settings(), map[string]string{}
 	for i := range cells {
-		for name, value := range cells[i].Properties() {
+		for name, value := range cells[i].Settings() {
 			switch {
 			case value == usual[name], slices.Contains(leftOut, name):
 			case name == "compression.level": // it belongs to one codec

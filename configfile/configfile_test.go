@@ -96,8 +96,8 @@ func TestEachKindOfFile(t *testing.T) {
 			t.Errorf("%q: error %v; ignored %q, want %q", c.text, err, ignored, c.ignored)
 		}
 		for setting := range strings.FieldsSeq(c.want) {
-			if name, value, _ := strings.Cut(setting, "="); cfg.Properties()[name] != value {
-				t.Errorf("%q: %s is %q, want %q", c.text, name, cfg.Properties()[name], value)
+			if name, value, _ := strings.Cut(setting, "="); cfg.Settings()[name] != value {
+				t.Errorf("%q: %s is %q, want %q", c.text, name, cfg.Settings()[name], value)
 			}
 		}
 	}

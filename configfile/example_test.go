@@ -40,7 +40,7 @@ group.id=billing`
 		return
 	}
 	fmt.Println(cfg.Brokers, cfg.Linger, "ignored:", report.Ignored)
-	fmt.Println(cfg.Properties()["sasl.jaas.config"])
+	fmt.Println(cfg.Settings()["sasl.jaas.config"])
 	// Output:
 	// [kafka.example.com:9093] 20ms ignored: [group.id]
 	// org.apache.kafka.common.security.scram.ScramLoginModule required username="orders" password="[hidden]";

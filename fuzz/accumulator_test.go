@@ -263,7 +263,7 @@ func (w *twins) expire() {
 }
 
 func (w *twins) deliver() {
-	for w.acc.Deliver() {
+	for w.acc.RunCallbacks() {
 	}
 	for p, got := range w.results {
 		want := w.naive.deliver(p)

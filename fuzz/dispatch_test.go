@@ -121,7 +121,7 @@ func (d *driver) advance() {
 }
 
 func (d *driver) step() {
-	for again := true; again; again = d.acc.Deliver() {
+	for again := true; again; again = d.acc.RunCallbacks() {
 		var actions []dispatch.Action
 		actions, d.wake = d.dispatcher.Step(d.now)
 		for _, action := range actions {

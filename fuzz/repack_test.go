@@ -121,7 +121,7 @@ func (r *replay) split(b *accumulator.Batch) {
 func (r *replay) advance() {
 	r.now += r.pause()
 	r.acc.Expire(r.now, nil)
-	for r.acc.Deliver() {
+	for r.acc.RunCallbacks() {
 	}
 	for tag, record := range r.accepted {
 		if !record.reported && r.now >= record.at+r.acc.Config().DeliveryTimeout {

@@ -12,7 +12,7 @@ type Stats struct {
 	Delivered, Failed int64                       // records, by outcome
 	Expired           int64                       // the failed records that ran out of time
 	Causes            map[accumulator.Cause]int64 // the failed records, by cause
-	Refused           int64                       // records that got ErrBufferFull, and so were never accepted
+	Refused           int64                       // records that were never accepted: the buffer was full, or they were too large or invalid, or came too late
 
 	// TimeLeft is the time until the oldest record expires. With none outstanding
 	// it is DeliveryTimeout, which under the legacy policy is the request timeout and the linger.

@@ -36,7 +36,7 @@ func (c *callbacks) start(s *Sender) {
 
 func (c *callbacks) run(s *Sender, self uint64) {
 	c.goroutine.Store(self)
-	for s.hooks.run(); s.acc.Deliver(); s.hooks.run() {
+	for s.hooks.run(); s.acc.RunCallbacks(); s.hooks.run() {
 		s.Wake() // freeing memory can make batches ready
 	}
 	c.goroutine.Store(0)

@@ -142,7 +142,7 @@ func (l *eventLog) writeWarning(w *monitor.Warning) {
 	}
 	attrs := []slog.Attr{
 		slog.String("topic", w.Topic), slog.Int("partition", int(w.Partition)), slog.Int("records", w.Records),
-		slog.String("cause", w.Cause.String()), slog.Duration("time_left", w.TimeLeft),
+		slog.String("cause", w.Cause.String()), slog.Int64("time_left_ms", w.TimeLeft.Milliseconds()),
 		slog.Int("broker", int(w.Broker)), slog.String("address", w.Address), slog.String("diagnosis", w.Diagnosis),
 	}
 	if w.Err != nil {

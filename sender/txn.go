@@ -8,22 +8,23 @@ import (
 	"github.com/weir/weir/txn"
 )
 
-// BeginTransaction is that of package weir's Producer.
+// BeginTransaction opens a transaction, for a sender with a TransactionalID. All four
+// calls of a transaction behave as package weir describes them for its Producer.
 func (s *Sender) BeginTransaction(ctx context.Context) error {
 	return s.call(ctx, &dispatch.Call{Kind: dispatch.CallBegin})
 }
 
-// AddOffsets is that of package weir's Producer.
+// AddOffsets makes a consumer group's offsets part of the open transaction.
 func (s *Sender) AddOffsets(ctx context.Context, group txn.Group, offsets ...txn.Offset) error {
 	return s.call(ctx, &dispatch.Call{Kind: dispatch.CallAddOffsets, Group: group, Offsets: offsets})
 }
 
-// CommitTransaction is that of package weir's Producer.
+// CommitTransaction refuses further records, flushes, and commits.
 func (s *Sender) CommitTransaction(ctx context.Context) error {
 	return s.end(ctx, dispatch.CallCommit)
 }
 
-// AbortTransaction is that of package weir's Producer.
+// AbortTransaction fails the records that have no outcome, and takes back the others.
 func (s *Sender) AbortTransaction(ctx context.Context) error { return s.end(ctx, dispatch.CallAbort) }
 
 // end also waits for the transaction's callbacks.

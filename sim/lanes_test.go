@@ -66,8 +66,8 @@ func TestFailuresAndEventsOnAnExtraConnectionNameTheBroker(t *testing.T) {
 		}
 	}
 	for _, e := range r.Events {
-		if e.Destination < -1 {
-			t.Fatalf("an event names destination %d", e.Destination)
+		if e.Broker < -1 {
+			t.Fatalf("an event names destination %d", e.Broker)
 		}
 	}
 }

@@ -21,7 +21,7 @@ func producerMetrics() []metric[monitor.Stats] {
 	return append(trafficMetrics("weir_", func(s *stats) *monitor.Traffic { return &s.Traffic }),
 		counter("weir_delivered_records_total", "Records that were delivered.",
 			func(s *stats) float64 { return float64(s.Delivered) }),
-		counter("weir_refused_records_total", "Records that got ErrBufferFull.",
+		counter("weir_refused_records_total", "Records that were never accepted, as when the buffer is full.",
 			func(s *stats) float64 { return float64(s.Refused) }),
 		gauge("weir_time_left_seconds", "Time until the oldest record expires; with none, the delivery timeout.",
 			func(s *stats) float64 { return s.TimeLeft.Seconds() }),

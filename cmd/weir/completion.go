@@ -73,7 +73,7 @@ func completeSetting(typed string) ([]cobra.Completion, cobra.ShellCompDirective
 
 // settingNames has one name for each setting: the one that "weir config" prints.
 func settingNames() []string {
-	names := slices.AppendSeq(secure.Names(), maps.Keys(new(weir.DefaultConfig()).Properties()))
+	names := slices.AppendSeq(secure.Names(), maps.Keys(new(weir.DefaultConfig()).Settings()))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -91,7 +91,7 @@ func settingValues(name string) []string {
 	case "partitioner":
 		return []string{"murmur2_random", "consistent_random", "fnv1a_random", "round_robin", "random", "murmur2", "consistent", "fnv1a"}
 	}
-	if value := new(weir.DefaultConfig()).Properties()[name]; value == "true" || value == "false" {
+	if value := new(weir.DefaultConfig()).Settings()[name]; value == "true" || value == "false" {
 		return []string{"true", "false"}
 	}
 	return secure.Choices(name)

@@ -78,7 +78,7 @@ func (f *configFlags) report() (configReport, error) {
 		return configReport{}, err
 	}
 	report := configReport{
-		Settings: cfg.Properties(),
+		Settings: cfg.Settings(),
 		Ignored:  append([]string{}, slices.Concat(f.settings.read.Ignored, cfg.Ignored())...),
 		Warnings: append([]string{}, slices.Concat(f.settings.fileWarnings(&cfg), cfg.Warnings())...),
 	}

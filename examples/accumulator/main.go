@@ -90,7 +90,7 @@ func step(acc *accumulator.Accumulator, now func() time.Duration, to *store, out
 			}
 		}
 	}
-	for acc.Deliver() {
+	for acc.RunCallbacks() {
 	}
 }
 

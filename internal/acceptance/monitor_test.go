@@ -88,6 +88,17 @@ func TestSkewFollowsRecentTraffic(t *testing.T) {
 	})
 }
 
+func TestStatsCountEveryRecordThatIsRefused(t *testing.T) {
+	play(t, single, func(r *rig) {
+		p := r.connected("max.request.size=1000")
+		r.is(p.Produce(r.t.Context(), sized(2000), nil), weir.ErrRecordTooLarge)
+		r.is(p.TryProduce(weir.Record{}, nil), weir.ErrInvalidRecord)
+		_, err := p.ProduceSync(r.t.Context(), sized(10), sized(2000))
+		r.is(err, weir.ErrRecordTooLarge)
+		equal(r, "refused", p.Stats().Refused, 3)
+	})
+}
+
 func TestStatsCountWaitsForMemory(t *testing.T) {
 	play(t, single, func(r *rig) {
 		p := r.connected("buffer.memory=10000", "max.block.ms=300")

@@ -166,7 +166,7 @@ func (q *inquest) silenceAdvice(s spell) string {
 
 func (q *inquest) whyBacklog() finding {
 	b, trouble := q.leader(), "is answering, but too slowly:"
-	if q.Arrived < q.Acked {
+	if q.Arrived < q.Delivered {
 		trouble = "is answering, but has not worked off an earlier burst. In this batch's life"
 	}
 	evidence := fmt.Sprintf("Broker %d at %s %s %s", b.id, b.address, trouble, q.rates())
@@ -195,7 +195,7 @@ func (q *inquest) rates() string {
 		}
 		return fmt.Sprintf("%.0f records/s", perSecond)
 	}
-	return fmt.Sprintf("the partition took in %s, and %s were acknowledged", rate(q.Arrived), rate(q.Acked))
+	return fmt.Sprintf("the partition took in %s, and %s were acknowledged", rate(q.Arrived), rate(q.Delivered))
 }
 
 func rounded(d time.Duration) time.Duration {

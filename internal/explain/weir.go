@@ -2,7 +2,6 @@ package explain
 
 import (
 	"bytes"
-	"math"
 	"regexp"
 	"strings"
 
@@ -105,11 +104,7 @@ var statedSuspects = []*suspect{
 	{cause: weir.CauseRejected, scenario: "rejected"},
 }
 
-func parseCause(name string) (weir.Cause, bool) {
-	for cause := range weir.Cause(math.MaxUint8) {
-		if cause.String() == name {
-			return cause, true
-		}
-	}
-	return 0, false
+func parseCause(name string) (cause weir.Cause, ok bool) {
+	err := cause.UnmarshalText([]byte(name))
+	return cause, err == nil
 }

@@ -161,7 +161,7 @@ func (b *batch) jsonEvent(e *accumulator.Event) jsonEvent {
 	case accumulator.EventReady:
 		j.Reason = e.Reason.String()
 	case accumulator.EventSent:
-		j.Broker = &e.Destination
+		j.Broker = &e.Broker
 	case accumulator.EventAcked:
 		j.Offset = &e.Offset
 	case accumulator.EventFailed:

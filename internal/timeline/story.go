@@ -83,9 +83,9 @@ func (b *batch) tell(e *accumulator.Event) string {
 		return "ready: " + whyReady[e.Reason]
 	case accumulator.EventSent:
 		if e.Attempts > 1 {
-			return fmt.Sprintf("sent to broker %d, attempt %d", e.Destination, e.Attempts)
+			return fmt.Sprintf("sent to broker %d, attempt %d", e.Broker, e.Attempts)
 		}
-		return fmt.Sprintf("sent to broker %d", e.Destination)
+		return fmt.Sprintf("sent to broker %d", e.Broker)
 	case accumulator.EventRetried:
 		if e.Err == nil {
 			return "queued again"

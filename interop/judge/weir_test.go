@@ -122,7 +122,7 @@ func (p *player) play(verb string, n []int) {
 	default:
 		p.t.Fatalf("unknown step %q", verb)
 	}
-	for p.acc.Deliver() {
+	for p.acc.RunCallbacks() {
 	}
 }
 

@@ -139,7 +139,7 @@ func (p *Producer) step() {
 	if p.hooks.Stepped != nil {
 		p.hooks.Stepped(p.Accumulator.BufferedBytes())
 	}
-	for p.Accumulator.Internal(backstage.Pass{}).HasResults() && p.Accumulator.Deliver() {
+	for p.Accumulator.Internal(backstage.Pass{}).HasResults() && p.Accumulator.RunCallbacks() {
 		p.Wake() // freeing memory can make batches ready
 	}
 }

@@ -103,7 +103,7 @@ func parseAcks(value string) (Acks, error) {
 	return 0, errors.New("use 0, 1 or all")
 }
 
-// formatValue writes a field as its property takes it. Of a user's own strategy or
+// formatValue writes a field as its setting takes it. Of a user's own strategy or
 // partitioner it shows only the type, unless that has a name for itself.
 func formatValue(value any) string {
 	switch v := value.(type) {

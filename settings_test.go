@@ -17,7 +17,7 @@ import (
 
 func TestSetChangesOneFieldForEveryName(t *testing.T) {
 	const ms = time.Millisecond
-	untested := new(Config).properties()
+	untested := new(Config).bindings()
 	for _, c := range []struct {
 		names, value string
 		want         func(*Config)

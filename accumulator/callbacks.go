@@ -8,31 +8,31 @@ import (
 	"github.com/weir/weir/wire"
 )
 
-// deliveries is the line of settled batches whose callbacks may run.
-type deliveries struct {
-	pending     list.List[Batch]
-	undelivered atomic.Bool // whether pending has a batch
+// callbackLine is the line of settled batches whose callbacks may run.
+type callbackLine struct {
+	pending      list.List[Batch]
+	callbacksDue atomic.Bool // whether pending has a batch
 
-	// linedUp and delivered count the batches that have entered the line and
+	// linedUp and calledBack count the batches that have entered the line and
 	// those whose callbacks have run. A flush waits for a place in that count.
-	linedUp, delivered uint64
+	linedUp, calledBack uint64
 
-	delivering bool
-	round      []*Batch // belongs to the caller of Deliver that set delivering
+	callingBack bool
+	round       []*Batch // belongs to the caller of RunCallbacks that set callingBack
 }
 
-// roundSize is how much memory Deliver frees at a time. Small batches share one
+// roundSize is how much memory RunCallbacks frees at a time. Small batches share one
 // visit to the lock, while a waiter for memory is not kept long.
 const roundSize = 64 << 10
 
-// HasResults reports whether [Accumulator.Deliver] has callbacks to run. It takes no lock.
-func (a internals) HasResults() bool { return a.undelivered.Load() }
+// HasResults reports whether [Accumulator.RunCallbacks] has callbacks to run. It takes no lock.
+func (a internals) HasResults() bool { return a.callbacksDue.Load() }
 
-// Deliver runs the callbacks of some settled batches, frees their memory, and
+// RunCallbacks runs the callbacks of some settled batches, frees their memory, and
 // reports whether there were any: call it until it returns false. Callbacks run
 // outside all locks, one at a time, and in order within a partition. While one
 // call is running them, another returns false at once.
-func (a *Accumulator) Deliver() bool {
+func (a *Accumulator) RunCallbacks() bool {
 	if !a.takeRound() {
 		return false
 	}
@@ -45,9 +45,9 @@ func (a *Accumulator) Deliver() bool {
 		b.outcome = reported
 		a.freeIfDone(b)
 	}
-	a.delivered += uint64(len(a.round))
+	a.calledBack += uint64(len(a.round))
 	clear(a.round)
-	a.delivering = false
+	a.callingBack = false
 	a.checkFlushes()
 	return true
 }
@@ -55,20 +55,20 @@ func (a *Accumulator) Deliver() bool {
 func (a *Accumulator) takeRound() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.delivering || a.pending.Empty() {
+	if a.callingBack || a.pending.Empty() {
 		return false
 	}
-	a.delivering, a.round = true, a.round[:0]
+	a.callingBack, a.round = true, a.round[:0]
 	for size := 0; size < roundSize && !a.pending.Empty(); {
 		b := a.pending.Front()
 		a.pending.Remove(&b.inOrder)
 		a.round = append(a.round, b)
 		size += b.held
-		if a.flushEndsAt(a.delivered + uint64(len(a.round))) {
+		if a.flushEndsAt(a.calledBack + uint64(len(a.round))) {
 			break // a flush must not wait for the callbacks of later records
 		}
 	}
-	a.undelivered.Store(!a.pending.Empty())
+	a.callbacksDue.Store(!a.pending.Empty())
 	return true
 }
 

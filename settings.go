@@ -20,17 +20,17 @@ import (
 // Set changes one setting by its Java or librdkafka property name. It fails, and
 // changes nothing, if the name is unknown or the value cannot be read or honoured.
 // Whether the value is in range, and agrees with the others, is for [New] to say.
-// A property that has no meaning here is added to [Config.Ignored].
+// A setting that has no meaning here is added to [Config.Ignored].
 //
-// Security properties may come in any order. They leave the fields TLS and SASL as
+// Security settings may come in any order. They leave the fields TLS and SASL as
 // they are, and take effect in [New], which reads the files that they name. Key
 // stores, encrypted keys and token endpoints need package configfile to be imported.
 func (c *Config) Set(name, value string) error {
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-	properties, usual := c.properties(), property.Usual(name)
-	b, ok := properties[property.Bare(name)]
+	bindings, usual := c.bindings(), property.Usual(name)
+	b, ok := bindings[property.Bare(name)]
 	if !ok {
-		b, ok = properties[usual]
+		b, ok = bindings[usual]
 	}
 	var err error
 	switch {
@@ -39,7 +39,7 @@ func (c *Config) Set(name, value string) error {
 	case secure.Knows(usual):
 		err = c.security.Set(usual, value)
 	case !property.Ignored(name):
-		return unknownSetting(name, slices.Concat(slices.Sorted(maps.Keys(properties)), secure.Names(), property.Aliases()))
+		return unknownSetting(name, slices.Concat(slices.Sorted(maps.Keys(bindings)), secure.Names(), property.Aliases()))
 	case !slices.Contains(c.ignored, name):
 		c.ignored = append(slices.Clip(c.ignored), name)
 	}
@@ -55,7 +55,7 @@ func (c *Config) Set(name, value string) error {
 	return fmt.Errorf("weir: %s is %q: %w", name, value, err)
 }
 
-// Ignored lists the properties given to [Config.Set] that have no meaning here,
+// Ignored lists the settings given to [Config.Set] that have no meaning here,
 // such as those of consumers and serializers.
 func (c *Config) Ignored() []string { return slices.Clone(c.ignored) }
 
@@ -76,10 +76,10 @@ func unknownSetting(name string, known []string) error {
 	return fmt.Errorf("weir: unknown setting %q", name)
 }
 
-// A binding ties a property to a field.
+// A binding ties a setting to a field.
 type binding struct {
 	set func(value string) error
-	get func() string // nil for a property that is not listed
+	get func() string // nil for a setting that is not listed
 }
 
 func into[T any](field *T, parse func(string) (T, error)) binding {
@@ -98,9 +98,9 @@ func inputOnly[T any](field *T, parse func(string) (T, error)) binding {
 	}}
 }
 
-// properties has a row for each setting but those of security. A new one also
+// bindings has a row for each setting but those of security. A new one also
 // needs a row in docs/settings.md; other names for one go in package property.
-func (c *Config) properties() map[string]binding {
+func (c *Config) bindings() map[string]binding {
 	return map[string]binding{
 		"bootstrap.servers": into(&c.Brokers, c.parseBrokers),
 		"client.id":         into(&c.ClientID, parseText),

@@ -1,0 +1,111 @@
+package accumulator
+
+import (
+	"math"
+	"time"
+
+	"github.com/weir/weir/wire"
+)
+
+// Drain appends to out the batches for one request to a destination: none
+// unless one is ready, at most one per partition, and within MaxRequestSize.
+// Over a short [Path] it may stop sooner, though not before 128 batches.
+// Partitions take turns, so none starves. The caller must hand each batch back.
+func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) []*Batch {
+	a.lock(now)
+	defer a.mu.Unlock()
+	a.advance()
+	d := a.destinations[destination]
+	if d == nil || d == &a.unrouted {
+		return out
+	}
+	start, room := len(out), a.cfg.MaxRequestSize
+	for most := d.batchesPerRequest(); len(out)-start < most; {
+		q := d.ready.Front()
+		if q == nil && a.cfg.RideAlong && len(out) > start {
+			q = d.lingering.Front()
+		}
+		if q == nil {
+			break
+		}
+		b := q.waiting.Front()
+		if a.tooLate(b) {
+			a.shed(b)
+			continue
+		}
+		if len(out) == start {
+			q.seal(b)
+		} else if !q.sealWithin(b, room-wire.RequestOverhead(b.Topic())) {
+			break
+		}
+		room -= b.Size() + wire.RequestOverhead(b.Topic())
+		a.take(b)
+		out = append(out, b)
+	}
+	if a.cfg.Strategy != nil && len(out) > start {
+		d.arrivals.note(a.now, out[start:])
+	}
+	// Only now may these queues line up again, behind the others.
+	for _, b := range out[start:] {
+		a.schedule(b.queue)
+	}
+	return out
+}
+
+// sealWithin seals b if it is no larger than size, and reports whether it is.
+func (q *Queue) sealWithin(b *Batch, size int) bool {
+	if b.sealed {
+		return b.Size() <= size
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if b.Size() > size {
+		return false
+	}
+	q.sealLocked()
+	return true
+}
+
+// take moves a sealed batch from the head of its queue to the drainer.
+func (a *Accumulator) take(b *Batch) {
+	q := b.queue
+	a.release(b, ReasonRodeAlong)
+	b.account(a.now)
+	q.waiting.Remove(&b.inWaiting)
+	a.leaveLine(q)
+	b.stage = drained
+	b.attempts++
+	a.stats.sent(b, a.now)
+	a.observe(EventSent, b)
+}
+
+// batchesPerRequest keeps no more batches in flight than can be turned over in a round
+// trip. Any more would only queue on the way, sealed and small, and take the memory
+// in which they could have grown. With 10,000 partitions that halves the speed.
+func (d *destination) batchesPerRequest() int {
+	const least, turnover = 128, 8 * time.Microsecond
+	if d.path.RoundTrip <= 0 {
+		return math.MaxInt
+	}
+	inFlight := int(min(d.path.RoundTrip/turnover, math.MaxInt32))
+	return max(inFlight/max(d.path.MaxInFlight, 1), least)
+}
+
+// tooLate reports whether sending b would only waste the broker's time. Without
+// this, a long overload ends with every batch sent just before its deadline and
+// expiring in flight. A batch is passed over only for a fresher one behind it,
+// and only in the second half of its life, so a wrong estimate stops nothing.
+func (a *Accumulator) tooLate(b *Batch) bool {
+	if a.cfg.ExpiryPolicy != PolicyRecord || b.attempts > 0 || b.inWaiting.Next() == nil {
+		return false
+	}
+	expected := b.queue.dest.path.ResponseTime
+	return a.deadline(b)-a.now < min(expected+expected/2, a.cfg.DeliveryTimeout/2)
+}
+
+func (a *Accumulator) shed(b *Batch) {
+	q := b.queue
+	b.stage = shed
+	q.waiting.Remove(&b.inWaiting)
+	a.schedule(q)
+}

@@ -1,0 +1,78 @@
+package accumulator
+
+import "time"
+
+// release ends a batch's linger. It goes on taking records until it is drained,
+// so batches grow by themselves when the broker is slow, and one that fills up
+// meanwhile leaves for its size.
+func (a *Accumulator) release(b *Batch, reason Reason) {
+	switch {
+	case b.reason == 0:
+		b.reason, b.due = reason, min(b.due, a.now)
+		a.observe(EventReady, b)
+	case reason == ReasonSize:
+		b.reason = reason
+	}
+}
+
+// consult asks the strategy how much longer b lingers.
+func (a *Accumulator) consult(b *Batch, records, size int) { a.consultQuiet(b, records, size, 0) }
+
+func (a *Accumulator) consultQuiet(b *Batch, records, size int, quiet time.Duration) {
+	age := a.now - b.created
+	wait := a.cfg.Linger - age
+	if a.cfg.Strategy != nil {
+		info := BatchInfo{Topic: b.Topic(), Partition: b.Partition(), Records: records, Size: size, Age: age, Quiet: quiet, TimeLeft: a.deadline(b) - a.now}
+		if wait = a.cfg.Strategy.Wait(info, b.queue.dest.pathAt(a.now)); wait > 0 && b.due <= a.now {
+			wait = max(wait, age/1024) // or one that asks for a moment, again and again, would spin
+		}
+		wait = min(wait, a.longestLinger()-age)
+	}
+	if wait > 0 {
+		b.due = a.now + wait
+	} else {
+		a.release(b, ReasonLinger)
+	}
+}
+
+// longestLinger leaves a batch half of its time for being sent.
+func (a *Accumulator) longestLinger() time.Duration {
+	longest := max(a.cfg.Linger, a.cfg.DeliveryTimeout/2)
+	if a.cfg.ExpiryPolicy == PolicyLegacy {
+		return min(longest, a.cfg.Linger+a.cfg.RequestTimeout/2)
+	}
+	return longest
+}
+
+// reconsult is consult for a batch that others may be appending to.
+func (a *Accumulator) reconsult(b *Batch) {
+	var (
+		records, size int
+		quiet         time.Duration
+	)
+	if a.cfg.Strategy != nil {
+		b.queue.mu.Lock()
+		records, size, quiet = b.Len(), b.Size(), min(max(a.now-b.lastAppend, 0), a.now-b.created)
+		b.queue.mu.Unlock()
+	}
+	a.consultQuiet(b, records, size, quiet)
+}
+
+// SetPath tells the accumulator, and its [Strategy], how a destination is doing.
+func (a *Accumulator) SetPath(now time.Duration, destination int32, path Path) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	d := a.destination(destination)
+	d.path, d.pathSet = path, a.now
+	if a.cfg.Strategy == nil {
+		return
+	}
+	for q := d.lingering.Front(); q != nil; q = d.lingering.Front() {
+		b := q.waiting.Front()
+		a.reconsult(b)
+		a.scheduleHeld(q)
+		if b.reason == 0 {
+			return
+		}
+	}
+}
