@@ -79,8 +79,8 @@ func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
 }
 
 // FailUnsent fails every batch that has never been drained, in q or, if q is nil, in all queues.
-// If failure matches [ErrExpired] they are worded as expiries, and their errors are returned.
-func (a internals) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) (expiries []*DeliveryError) {
+// If failure matches [ErrExpired] they are worded as expiries.
+func (a internals) FailUnsent(now time.Duration, q *Queue, failure DeliveryError) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	var unsent []*Batch
@@ -101,11 +101,9 @@ func (a internals) FailUnsent(now time.Duration, q *Queue, failure DeliveryError
 		b.queue.seal(b)
 		a.expire(b, false, func(e Expiry) bool {
 			e.Err.Cause, e.Err.Err, e.Err.Address, e.Err.Diagnosis = failure.Cause, failure.Err, failure.Address, failure.Diagnosis
-			expiries = append(expiries, e.Err)
 			return false
 		})
 	}
-	return expiries
 }
 
 // FailAll fails every batch that has no outcome. Those that are drained count

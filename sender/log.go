@@ -50,18 +50,14 @@ func newEventLog(logger *slog.Logger) *eventLog {
 	}
 }
 
-func (l *eventLog) addExpiry(e *accumulator.DeliveryError) {
-	if !offer(l.expiries, e) {
-		l.expired.skip(e.Records)
-	}
-}
-
-// addOutcome picks out the rejections. Close and Abort tell their callers what they gave up.
+// addOutcome picks out expiries and rejections. Close and Abort tell their callers what they gave up.
 func (l *eventLog) addOutcome(event accumulator.Event) {
-	if e, ok := errors.AsType[*accumulator.DeliveryError](event.Err); ok && e.Cause == accumulator.CauseRejected {
-		if !offer(l.rejections, e) {
-			l.rejected.skip(e.Records)
-		}
+	switch e, failed := errors.AsType[*accumulator.DeliveryError](event.Err); {
+	case !failed:
+	case e.Is(accumulator.ErrExpired) && !offer(l.expiries, e):
+		l.expired.skip(e.Records)
+	case e.Cause == accumulator.CauseRejected && !offer(l.rejections, e):
+		l.rejected.skip(e.Records)
 	}
 }
 

@@ -183,8 +183,6 @@ func (s *Sender) perform(c *conn, action dispatch.Action) {
 		c.enqueue(action.Request)
 	case action.Kind == dispatch.HangUp && c != nil:
 		c.cancel(nil)
-	case action.Kind == dispatch.ReportExpiry && s.log != nil:
-		s.log.addExpiry(action.Expiry)
 	case action.Kind == dispatch.ReportTrouble && s.log != nil:
 		s.log.addTrouble(action.Trouble)
 	}

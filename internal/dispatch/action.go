@@ -1,7 +1,5 @@
 package dispatch
 
-import "github.com/weir/weir/accumulator"
-
 // An ActionKind is a thing for the driver to do.
 type ActionKind uint8
 
@@ -14,8 +12,6 @@ const (
 	Send
 	// HangUp closes Conn. Report Closed.
 	HangUp
-	// ReportExpiry tells of Expiry, for the log.
-	ReportExpiry
 	// ReportTrouble tells of Trouble, for the log.
 	ReportTrouble
 )
@@ -25,7 +21,6 @@ type Action struct {
 	Kind    ActionKind
 	Conn    *Conn
 	Request *Request
-	Expiry  *accumulator.DeliveryError
 	Trouble *Trouble
 }
 

@@ -1,7 +1,7 @@
 package dispatch
 
 import (
-	"slices"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -9,7 +9,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/monitor"
 )
+
+// watchFailures returns where the error of the last batch to fail will be.
+func watchFailures(d *healthyBroker) *error {
+	last := new(error)
+	d.SetHooks(monitor.Hooks{Batch: func(e accumulator.Event) { *last = e.Err }})
+	return last
+}
 
 // A caller on another goroutine may have read the clock after the driver did.
 func TestExpiryByALaterCallersClockNamesTheDeliveryTimeout(t *testing.T) {
@@ -19,10 +27,10 @@ func TestExpiryByALaterCallersClockNamesTheDeliveryTimeout(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	actions, _ := d.Step(d.timeout - time.Millisecond)
-	i := slices.IndexFunc(actions, func(a Action) bool { return a.Kind == ReportExpiry })
-	if i < 0 || strings.Contains(actions[i].Expiry.Error(), "legacy") {
-		t.Fatalf("got %+v, want an expiry under the default policy", actions)
+	failure := watchFailures(d)
+	d.Step(d.timeout - time.Millisecond)
+	if !errors.Is(*failure, accumulator.ErrExpired) || strings.Contains((*failure).Error(), "legacy") {
+		t.Fatalf("got %v, want an expiry under the default policy", *failure)
 	}
 }
 
@@ -48,8 +56,9 @@ func TestGivingUpOnAMissingTopicIsReportedAsAnExpiry(t *testing.T) {
 	d.Step(0)
 	missing := d.topic("missing")
 	missing.err, missing.unknownSince, d.now = kerr.UnknownTopicOrPartition, 0, time.Second
+	failure := watchFailures(d)
 	d.tendStranded(missing)
-	if actions, _ := d.Step(time.Second); !slices.ContainsFunc(actions, func(a Action) bool { return a.Kind == ReportExpiry }) {
-		t.Errorf("got %+v, want an expiry", actions)
+	if !errors.Is(*failure, accumulator.ErrExpired) {
+		t.Errorf("got %v, want an expiry", *failure)
 	}
 }

@@ -21,7 +21,6 @@ func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
 	q := d.inquire(e)
 	e.Err.Diagnosis = q.diagnosis()
 	d.forgetSoonIfUnknown(q.t)
-	d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: e.Err})
 	p := q.p
 	if p == nil || !d.cfg.Idempotence {
 		return false

@@ -84,9 +84,7 @@ func (d *Dispatcher) tendStranded(t *topic) {
 		return
 	}
 	for _, q := range stranded {
-		for _, expiry := range d.acc.Internal(pass).FailUnsent(d.now, q, failure) {
-			d.actions = append(d.actions, Action{Kind: ReportExpiry, Expiry: expiry})
-		}
+		d.acc.Internal(pass).FailUnsent(d.now, q, failure)
 	}
 	d.forgetSoonIfUnknown(t)
 	d.refresh(t) // a batch that was sent before may be left

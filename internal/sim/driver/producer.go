@@ -133,7 +133,7 @@ func (p *Producer) step() {
 		case dispatch.HangUp:
 			c.link.Close()
 			p.DoAt(p.Now(), func() { c.end(nil) })
-		case dispatch.ReportExpiry, dispatch.ReportTrouble:
+		case dispatch.ReportTrouble:
 		}
 	}
 	if p.hooks.Stepped != nil {
