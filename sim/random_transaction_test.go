@@ -98,7 +98,7 @@ func TestRandomTransactionsAreAllOrNothing(t *testing.T) {
 	runSchedules(t, max(*schedules/share, 300), randomTransactions)
 }
 
-func TestRandomTransactionsReachTheCommonFates(t *testing.T) {
+func TestRandomTransactionsReachTheCommonOutcomes(t *testing.T) {
 	reached := make(map[string]int)
 	for seed := range uint64(60) {
 		for _, each := range play(t, randomTransactions(seed)).Transactions {

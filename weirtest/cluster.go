@@ -39,21 +39,21 @@ type Cluster struct {
 }
 
 // New starts a cluster: by default of one broker, in memory, without topics.
-func New(t testing.TB, opts ...Option) *Cluster {
-	t.Helper()
+func New(tb testing.TB, opts ...Option) *Cluster {
+	tb.Helper()
 	cfg := testcluster.Config{Brokers: 1}
 	for _, opt := range opts {
 		opt(&cfg)
 	}
-	c := &Cluster{t: t}
+	c := &Cluster{t: tb}
 	if cfg.Loopback && inVirtualTime() {
 		c.must(errors.New("sockets would stop the clock of testing/synctest: leave Loopback out"))
 	}
 	brokers, err := testcluster.Start(cfg)
 	c.must(err)
 	c.brokers = brokers
-	t.Cleanup(func() {
-		t.Helper()
+	tb.Cleanup(func() {
+		tb.Helper()
 		brokers.Close()
 		c.report(brokers.Violations())
 	})

@@ -34,16 +34,16 @@ func TestMistakesEndTheTestWithTheirCause(t *testing.T) {
 		"-1 bytes is negative":       func(c *weirtest.Cluster) { c.LimitBatchSize("t", -1) },
 		"DefaultConfig":              func(c *weirtest.Cluster) { c.NewProducer(weir.Config{}) },
 	} {
-		wantFailure(t, text, func(t testing.TB) {
+		wantFailure(t, text, func(t *fakeT) {
 			c := weirtest.New(t)
 			c.CreateTopic("t", 1)
 			mistake(c)
 		})
 	}
-	wantFailure(t, "from 1 to 100 brokers, not 0", func(t testing.TB) { weirtest.New(t, weirtest.Brokers(0)) })
-	wantFailure(t, "cannot add -1 partitions", func(t testing.TB) { weirtest.New(t, weirtest.AutoCreateTopics(-1)) })
+	wantFailure(t, "from 1 to 100 brokers, not 0", func(t *fakeT) { weirtest.New(t, weirtest.Brokers(0)) })
+	wantFailure(t, "cannot add -1 partitions", func(t *fakeT) { weirtest.New(t, weirtest.AutoCreateTopics(-1)) })
 	synctest.Test(t, func(t *testing.T) {
-		wantFailure(t, "leave Loopback out", func(t testing.TB) { weirtest.New(t, weirtest.Loopback()) })
+		wantFailure(t, "leave Loopback out", func(t *fakeT) { weirtest.New(t, weirtest.Loopback()) })
 	})
 }
 
@@ -134,7 +134,7 @@ func TestMalformedRequestFailsTheTestWithoutVerify(t *testing.T) {
 		"cannot be read":    "\x00\x00\x00\x0a\x00\x00\x00\x03\x00\x00\x00\x01\xff\xff",
 		"claims 1195725856": "GET / HTTP/1.1\r\n",
 	} {
-		wantFailure(t, text, func(inner testing.TB) {
+		wantFailure(t, text, func(inner *fakeT) {
 			cfg := weirtest.New(inner).Config()
 			conn, err := cfg.Dial(t.Context(), "tcp", cfg.Brokers[0])
 			if err == nil {

@@ -37,7 +37,7 @@ func (t *fakeT) end() {
 }
 
 // wantFailure runs a test that must fail with this text.
-func wantFailure(t *testing.T, text string, test func(testing.TB)) {
+func wantFailure(t *testing.T, text string, test func(*fakeT)) {
 	t.Helper()
 	inner, ended := new(fakeT), make(chan struct{})
 	go func() {

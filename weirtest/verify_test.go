@@ -38,7 +38,7 @@ func TestVerifyCatchesABrokenContract(t *testing.T) {
 		"record 1 was reported as not written, yet is stored":  claim(kerr.InvalidRecord.Code, -1),
 		"record 1 was given the time":                          restamp,
 	} {
-		wantFailure(t, text, func(inner testing.TB) {
+		wantFailure(t, text, func(inner *fakeT) {
 			var probe testcluster.Probe
 			cluster := weirtest.New(inner, probe.Attach)
 			cluster.CreateTopic("t", 1)
@@ -52,7 +52,7 @@ func TestVerifyCatchesABrokenContract(t *testing.T) {
 }
 
 func TestVerifyCatchesAChangedRecord(t *testing.T) {
-	wantFailure(t, "offset 0 that was never produced", func(inner testing.TB) {
+	wantFailure(t, "offset 0 that was never produced", func(inner *fakeT) {
 		var probe testcluster.Probe
 		probe.Divert(func(r testcluster.Request) testcluster.Detour {
 			for _, b := range r.Batches {
@@ -69,7 +69,7 @@ func TestVerifyCatchesAChangedRecord(t *testing.T) {
 
 func TestVerifyCatchesTheDuplicateOfAForgottenProducer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		wantFailure(t, "record 0 is stored 2 times", func(inner testing.TB) {
+		wantFailure(t, "record 0 is stored 2 times", func(inner *fakeT) {
 			cluster := weirtest.New(inner)
 			cluster.CreateTopic("t", 1)
 			cluster.Inject(fault.StoreSilently())
@@ -93,7 +93,7 @@ func (dawdler) Wait(batch accumulator.BatchInfo, _ accumulator.Path) time.Durati
 
 func TestVerifyCatchesALateResult(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		wantFailure(t, "had its result after 2m1s", func(inner testing.TB) {
+		wantFailure(t, "had its result after 2m1s", func(inner *fakeT) {
 			cluster := weirtest.New(inner)
 			cluster.CreateTopic("t", 1)
 			cfg := cluster.Config()
@@ -106,7 +106,7 @@ func TestVerifyCatchesALateResult(t *testing.T) {
 }
 
 func TestVerifyReportsAFailureThatNobodySaw(t *testing.T) {
-	wantFailure(t, "1 record(s) without a callback failed", func(inner testing.TB) {
+	wantFailure(t, "1 record(s) without a callback failed", func(inner *fakeT) {
 		cluster := weirtest.New(inner)
 		cluster.CreateTopic("t", 1)
 		cluster.Inject(fault.Error("INVALID_RECORD"))

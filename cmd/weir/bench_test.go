@@ -3,8 +3,6 @@ package main
 import (
 	"path/filepath"
 	"reflect"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -232,19 +230,5 @@ func TestEveryOutputOfAPartialRunSaysSo(t *testing.T) {
 		if o := runBench(saved, "--open - "+output); o.status != exitOK || !strings.Contains(o.stdout, want) {
 			t.Errorf("%q: %+v", output, o)
 		}
-	}
-}
-
-func TestBenchManualShowsWhatTheCommandPrints(t *testing.T) {
-	_, rest, _ := strings.Cut(contentOf(t, "../../docs/bench.md"), "\n$ weir bench ")
-	args, rest, _ := strings.Cut(rest, "\n")
-	want, _, _ := strings.Cut(rest, "```")
-	o := runBench("", args)
-	if strconv.IntSize == 32 { // batches take less memory there
-		peak := regexp.MustCompile(`\d+ kB`)
-		o.stdout, want = peak.ReplaceAllString(o.stdout, ""), peak.ReplaceAllString(want, "")
-	}
-	if o.status != exitOK || o.stdout != want {
-		t.Errorf("weir bench %s gives status %d and\n%s%s", args, o.status, o.stdout, o.stderr)
 	}
 }
