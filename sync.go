@@ -20,7 +20,7 @@ func (p *Producer) ProduceSync(ctx context.Context, rs ...Record) ([]Result, err
 	results := make([]Result, len(rs))
 	call := p.takeSyncCall(results)
 	p.appendSync(ctx, call, rs)
-	p.sender.Wake()
+	p.sender.Await()
 	if call.wait(ctx) {
 		call.results = nil
 		p.syncCalls.Put(call)

@@ -22,12 +22,13 @@ type conn struct {
 	socket net.Conn       // the link's, once that is open
 	busy   sync.WaitGroup // all that may read a request: the writer, the reader, compression
 
-	turn     chan struct{} // gives the writer the turn to write
-	mu       sync.Mutex    // guards writing, outbox and awaited
-	writing  bool          // the writer has that turn, or a goroutine on the shortcut
-	outbox   []outgoing
-	awaited  []awaited // the responses that are due, oldest first
-	unpinned chan struct{}
+	turn      chan struct{} // gives the writer the turn to write
+	mu        sync.Mutex    // guards writing, outbox and awaited
+	writing   bool          // the writer has that turn, or a goroutine on the shortcut
+	outbox    []outgoing
+	awaited   []awaited // the responses that are due, oldest first
+	unpinned  chan struct{}
+	listening listening
 
 	// These go with the turn to write.
 	lastID   int32
@@ -44,6 +45,7 @@ type conn struct {
 func newConn(s *Sender, handle *dispatch.Conn) *conn {
 	c := &conn{sender: s, handle: handle, turn: make(chan struct{}, 1), unpinned: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.listening.init()
 	return c
 }
 

@@ -29,7 +29,7 @@ func TestTheShortcutIsClosedWhileALoginIsDue(t *testing.T) {
 	c := connOn(t, client)
 	c.login.begin(link.Session{Start: time.Now().Add(-time.Hour), Lifetime: time.Minute})
 	if r := requestOf(1); c.claimShortcut(r) {
-		c.takeShortcut(r)
+		c.takeShortcut(r, false)
 		t.Error("a request went out in a session that has ended")
 	}
 }

@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -25,6 +26,10 @@ func (c *conn) expect(req kmsg.Request, pinned bool) int32 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.awaited = append(c.awaited, awaited{c.lastID, req.Key(), req.GetVersion(), pinned})
+	if c.listening.vacant {
+		c.listening.vacant = false
+		signal(c.listening.resume)
+	}
 	return c.lastID
 }
 
@@ -53,32 +58,41 @@ func (c *conn) nextAwaited() (next awaited, ok bool) {
 }
 
 func (c *conn) readLoop() error {
-	for {
-		if err := c.link.In.AwaitPrefix(); err != nil {
+	for c.rest() {
+		if err := c.readResponse(); err != nil {
 			return err
 		}
-		if !c.answered {
-			c.answered = true
-			c.sender.dialer.rebuffs.end()
-		}
-		due, ok := c.nextAwaited()
-		if !ok {
-			return fmt.Errorf("%w: it came when none was due", protocol.ErrBadResponse)
-		}
-		resp := c.sender.responses.get(due.key)
-		resp.SetVersion(due.version)
-		if err := c.link.In.Decode(due.id, resp); err != nil {
-			return err
-		}
-		if partOfLogin(due.key) {
-			c.login.answers <- resp // it has room: the writer asks one thing at a time
-			continue
-		}
-		now := c.sender.lock()
-		c.sender.dispatcher.Answered(now, c.handle, resp)
-		c.sender.stepAndUnlock(now)
-		c.sender.responses.put(resp)
 	}
+	return context.Cause(c.ctx)
+}
+
+// readResponse is for whoever has the turn to read.
+func (c *conn) readResponse() error {
+	if err := c.link.In.AwaitPrefix(); err != nil {
+		return err
+	}
+	if !c.answered {
+		c.answered = true
+		c.sender.dialer.rebuffs.end()
+	}
+	due, ok := c.nextAwaited()
+	if !ok {
+		return fmt.Errorf("%w: it came when none was due", protocol.ErrBadResponse)
+	}
+	resp := c.sender.responses.get(due.key)
+	resp.SetVersion(due.version)
+	if err := c.link.In.Decode(due.id, resp); err != nil {
+		return err
+	}
+	if partOfLogin(due.key) {
+		c.login.answers <- resp // it has room: the writer asks one thing at a time
+		return nil
+	}
+	now := c.sender.lock()
+	c.sender.dispatcher.Answered(now, c.handle, resp)
+	c.sender.stepAndUnlock(now)
+	c.sender.responses.put(resp)
+	return nil
 }
 
 // A responsePool keeps Produce responses for their slices.

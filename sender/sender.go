@@ -31,6 +31,7 @@ type Sender struct {
 	clock      clock
 
 	cfg         Config
+	attention   time.Duration // the longest that a caller listens, deaf to its context
 	formatter   *kmsg.RequestFormatter
 	dialer      dialer
 	compressors compressors
@@ -63,7 +64,7 @@ func New(acc *accumulator.Accumulator, cfg Config) (*Sender, error) {
 		return nil, err
 	}
 	s := &Sender{
-		acc: acc, dispatcher: dispatcher, cfg: cfg,
+		acc: acc, dispatcher: dispatcher, cfg: cfg, attention: time.Millisecond,
 		formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(cfg.ClientID)),
 		conns:     make(map[*dispatch.Conn]*conn),
 		timer:     time.NewTimer(time.Hour), armedAt: dispatch.Never,
@@ -89,7 +90,7 @@ func New(acc *accumulator.Accumulator, cfg Config) (*Sender, error) {
 func (s *Sender) Now() time.Duration { return s.clock.now() }
 
 // Append chooses a record's partition and appends it, without waiting. With
-// opts.Sync it leaves [Sender.Wake] to the caller, so that several records can
+// opts.Sync it leaves [Sender.Await] to the caller, so that several records can
 // share a request.
 func (s *Sender) Append(r *accumulator.Record, opts accumulator.AppendOptions) error {
 	recently, timestamp := s.clock.recent()
@@ -105,12 +106,16 @@ func (s *Sender) Append(r *accumulator.Record, opts accumulator.AppendOptions) e
 }
 
 // Wake has the sender look at the accumulator, if that has changed. It never waits.
-func (s *Sender) Wake() {
+func (s *Sender) Wake() { s.wake(false) }
+
+func (s *Sender) wake(listen bool) {
 	if !s.acc.Changed() {
 		return
 	}
 	if s.mu.TryLock() {
-		s.stepAndUnlock(s.clock.now())
+		if c, r := s.step(s.clock.now()); c != nil {
+			c.takeShortcut(r, listen)
+		}
 	} else {
 		signal(s.nudge)
 	}
@@ -145,11 +150,14 @@ func (s *Sender) lock() time.Duration {
 }
 
 func (s *Sender) stepAndUnlock(now time.Duration) {
+	if c, r := s.step(now); c != nil {
+		c.takeShortcut(r, false)
+	}
+}
+
+// step lets go of the lock. It may return a request that the caller must write by the shortcut.
+func (s *Sender) step(now time.Duration) (direct *conn, request *dispatch.Request) {
 	actions, wake := s.dispatcher.Step(now)
-	var (
-		direct  *conn // takes request by the shortcut
-		request *dispatch.Request
-	)
 	for _, action := range actions {
 		if c := s.conns[action.Conn]; action.Kind == dispatch.Send && direct == nil && c != nil && c.claimShortcut(action.Request) {
 			direct, request = c, action.Request
@@ -167,9 +175,7 @@ func (s *Sender) stepAndUnlock(now time.Duration) {
 	if s.acc.Internal(backstage.Pass{}).HasResults() {
 		signal(s.callbacks.due)
 	}
-	if direct != nil {
-		direct.takeShortcut(request)
-	}
+	return direct, request
 }
 
 func (s *Sender) perform(c *conn, action dispatch.Action) {

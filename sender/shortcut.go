@@ -57,8 +57,11 @@ func within(batches []wire.ProduceBatch, size int) bool {
 	return size >= 0
 }
 
-func (c *conn) takeShortcut(r *dispatch.Request) {
+func (c *conn) takeShortcut(r *dispatch.Request, listen bool) {
 	defer c.busy.Done()
+	if listen && c.takeVacantTurn() {
+		defer c.listen()
+	}
 	s := &c.shortcut
 	s.frame = c.encode(s.frame[:0], r.Message)
 	r.WireSize.Store(int64(len(s.frame)))

@@ -101,7 +101,7 @@ func TestTheWriterFinishesWhatTheShortcutCouldNotWrite(t *testing.T) {
 	// Nobody reads, so a shortcut that waited would hang.
 	var requests []*dispatch.Request
 	for r := requestOf(maxShortcutSize - 100); c.claimShortcut(r); {
-		c.takeShortcut(r)
+		c.takeShortcut(r, false)
 		if requests = append(requests, r); len(requests) > 10_000 {
 			t.Fatal("the socket never fills")
 		}

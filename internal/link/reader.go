@@ -2,6 +2,7 @@ package link
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -40,6 +41,25 @@ func (r *Reader) AwaitPrefix() error {
 	}
 	return r.readRest(r.prefix[n:])
 }
+
+// AwaitWhole waits until a response can be read without waiting, and consumes nothing,
+// so it may be cut short by a deadline. It reports false for one that is too large for that.
+func (r *Reader) AwaitWhole() (bool, error) {
+	const lengthSize = 4
+	prefix, err := r.from.Peek(lengthSize)
+	if err != nil {
+		return false, closedEarly(err)
+	}
+	size := binary.BigEndian.Uint32(prefix)
+	if size < lengthSize || size > readBufferSize-lengthSize {
+		return false, nil
+	}
+	_, err = r.from.Peek(lengthSize + int(size))
+	return err == nil, closedEarly(err)
+}
+
+// Buffered returns how many bytes have come and have not been read.
+func (r *Reader) Buffered() int { return r.from.Buffered() }
 
 // Decode reads the response that has begun into resp.
 func (r *Reader) Decode(correlationID int32, resp kmsg.Response) error {

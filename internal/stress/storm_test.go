@@ -112,7 +112,9 @@ func newRound(t *testing.T, seed uint64) *round {
 	r.scissors.random = r.random(cutStream)
 	cfg := settings(random, r.cluster.Config())
 	r.impatient = cfg.DeliveryTimeout < time.Second
-	cfg.Dial = r.scissors.wrap(cfg.Dial)
+	if seed%4 != 1 { // on plain TCP, callers write and read the socket themselves
+		cfg.Dial = r.scissors.wrap(cfg.Dial)
+	}
 	r.producer = r.cluster.NewProducer(cfg)
 	return r
 }
