@@ -6,6 +6,15 @@ import (
 	"github.com/weir/weir/internal/list"
 )
 
+// A record may take memory if there is enough, and its destination is within its
+// share. Otherwise its caller waits in that destination's line. Four rules keep one
+// kind of caller from starving or slowing another:
+//
+//   - A record passes its line if there is enough for the line too (admit).
+//   - The destination that holds the most yields to an older waiter elsewhere (mustYield).
+//   - A topic's first record may go beyond the share (affordsNewcomer).
+//   - A waiter that could go elsewhere is woken when there is room there (serveRoaming).
+
 // shareFactor caps a destination at this many times the free memory. One that
 // stalls thus stops at 4/5 of the buffer, and the others keep flowing.
 const shareFactor = 4

@@ -8,7 +8,7 @@ import (
 )
 
 // A caller that waits for its result, and has written its request by the shortcut,
-// may read the response too. Being woken by the reader would cost it a quarter of a
+// may read the response too. Being woken by the reader would cost it a third of a
 // round trip to a nearby broker.
 //
 // The reader makes that possible: after a quick answer to such a caller it rests, and
