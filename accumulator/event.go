@@ -7,16 +7,16 @@ type EventKind uint8
 
 // The steps. Every batch starts with EventCreated and has exactly one of the last three.
 const (
-	EventCreated  EventKind = iota + 1
-	EventReady              // it stopped lingering; behind another batch, that is noticed only when it matters
-	EventSent               // it was drained
-	EventRetried            // it went back to its queue
-	EventAcked              // its records were acknowledged
-	EventFailed             // its records expired or failed
-	EventRepacked           // its records moved to other batches: it was split, or they were given partitions
+	EventCreated   EventKind = iota + 1
+	EventReady               // it stopped lingering; behind another batch, that is noticed only when it matters
+	EventSent                // it was drained
+	EventRetried             // it went back to its queue
+	EventDelivered           // its records were acknowledged
+	EventFailed              // its records expired or failed
+	EventRepacked            // its records moved to other batches: it was split, or they were given partitions
 )
 
-var eventNames = [...]string{"", "created", "ready", "sent", "retried", "acknowledged", "failed", "repacked"}
+var eventNames = [...]string{"", "created", "ready", "sent", "retried", "delivered", "failed", "repacked"}
 
 // String returns the step's name.
 func (k EventKind) String() string { return nameOf(eventNames[:], k, "EventKind") }
@@ -39,7 +39,7 @@ type Event struct {
 	Reason        Reason
 	Attempts      int
 	Stages        Stages
-	Offset        int64 // of the first record, for EventAcked
+	Offset        int64 // of the first record, for EventDelivered
 	Err           error // for EventRetried; a *DeliveryError for EventFailed
 }
 
@@ -47,12 +47,12 @@ func (a *Accumulator) observe(kind EventKind, b *Batch) {
 	if a.cfg.Observe != nil {
 		a.cfg.Observe(a.event(kind, b))
 	}
-	if a.onOutcome != nil && (kind == EventAcked || kind == EventFailed) {
+	if a.onOutcome != nil && (kind == EventDelivered || kind == EventFailed) {
 		a.onOutcome(a.event(kind, b))
 	}
 }
 
-// OnOutcome has each [EventAcked] and [EventFailed] told to observe as well. It is
+// OnOutcome has each [EventDelivered] and [EventFailed] told to observe as well. It is
 // for the driver, which leaves Config.Observe to whoever made the accumulator.
 func (a internals) OnOutcome(observe func(Event)) {
 	a.mu.Lock()

@@ -206,10 +206,10 @@ func TestObserveSeesEachStepOfABatchsLife(t *testing.T) {
 	describe := func(e accumulator.Event) string { return fmt.Sprint(e.At, " ", e.Kind, " ", e.Batch, " ", e.Err) }
 	wantEach(r, "events", slices.Clone(events), describe, []string{
 		"0s created 1 <nil>", "2ms created 2 <nil>", "2ms repacked 1 <nil>", "5ms ready 2 <nil>", "5ms sent 2 <nil>",
-		"6ms retried 2 connection lost", "9ms sent 2 <nil>", "10ms acknowledged 2 <nil>",
+		"6ms retried 2 connection lost", "9ms sent 2 <nil>", "10ms delivered 2 <nil>",
 	})
 	wantEqual(t, "the last event", events[len(events)-1], accumulator.Event{
-		Kind: accumulator.EventAcked, At: 10 * ms, Batch: 2, Topic: "t", Partition: 3, Deadline: 2 * time.Minute,
+		Kind: accumulator.EventDelivered, At: 10 * ms, Batch: 2, Topic: "t", Partition: 3, Deadline: 2 * time.Minute,
 		Records: 2, Size: 95, Reason: accumulator.ReasonLinger, Attempts: 2, Offset: 50,
 		Stages: accumulator.Stages{Metadata: 2 * ms, Linger: 3 * ms, Queued: ms, InFlight: 2 * ms, Backoff: 2 * ms},
 	})

@@ -19,7 +19,7 @@ func (a *Accumulator) Ack(now time.Duration, b *Batch, offset, appendTime int64)
 	b.offset, b.appendTime = offset, appendTime
 	b.queue.ackedRecords += int64(b.Len())
 	a.stats.Delivered += int64(b.Len())
-	a.observe(EventAcked, b)
+	a.observe(EventDelivered, b)
 	a.settle(b)
 }
 

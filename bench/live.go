@@ -86,7 +86,7 @@ func (r *liveRun) play(ctx context.Context, topic string) (*outcome, error) {
 		return nil, err
 	}
 	o := r.meter.finish(r.producer.Stats())
-	o.PeakBytes, o.Blocked, o.CPU = peak, r.blocked, cpu
+	o.PeakBytes, o.BlockedTime, o.CPU = peak, r.blocked, cpu
 	return o, nil
 }
 

@@ -134,7 +134,7 @@ func (m *meter) finish(stats weir.Stats) *outcome {
 // add takes another repeat into the result.
 func (r *Result) add(m Measurement) {
 	r.Repeats = append(r.Repeats, m)
-	r.Duration, r.Blocked, r.CPU = r.Duration+m.Duration, r.Blocked+m.Blocked, r.CPU+m.CPU
+	r.Duration, r.BlockedTime, r.CPU = r.Duration+m.Duration, r.BlockedTime+m.BlockedTime, r.CPU+m.CPU
 	r.Delivered, r.Expired, r.Failed, r.Refused = r.Delivered+m.Delivered, r.Expired+m.Expired, r.Failed+m.Failed, r.Refused+m.Refused
 	r.Requests, r.Batches = r.Requests+m.Requests, r.Batches+m.Batches
 	r.DeliveredBytes, r.WireBytes, r.BatchBytes = r.DeliveredBytes+m.DeliveredBytes, r.WireBytes+m.WireBytes, r.BatchBytes+m.BatchBytes

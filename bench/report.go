@@ -68,8 +68,8 @@ type Measurement struct {
 	// PeakBytes is the most of buffer.memory that was in use. On real sockets it is
 	// read every few milliseconds, so it may be a little low.
 	PeakBytes int
-	// Blocked is the time for which callers waited for memory.
-	Blocked time.Duration
+	// BlockedTime is the time for which callers waited for memory.
+	BlockedTime time.Duration
 	// CPU is the user and system time of the whole process, so it includes the
 	// workload's and the embedded broker's. It is zero in the simulator.
 	CPU time.Duration

@@ -152,7 +152,7 @@ func (m *Measurement) keys() object {
 		{"batch_bytes", &m.BatchBytes},
 		{"batch_reasons", reasonCounts{&m.Reasons}},
 		{"peak_bytes", &m.PeakBytes},
-		{"blocked_ms", millis{&m.Blocked}},
+		{"blocked_ms", millis{&m.BlockedTime}},
 		{"cpu_ms", millis{&m.CPU}},
 		// These follow from the others. They are for other readers, and are read into nothing.
 		{"records_per_second", new(m.RecordsPerSecond())},

@@ -101,7 +101,7 @@ func TestLatencyCountsFromTheIntendedTime(t *testing.T) {
 		Config:   configured(t, "buffer.memory", "20000"),
 	}).Results[0]
 	wantNear(t, "the highest latency", r.Latency.Max, 9*time.Second, 0.1)
-	wantNear(t, "the blocked time", r.Blocked, 10*time.Second, 0.1)
+	wantNear(t, "the blocked time", r.BlockedTime, 10*time.Second, 0.1)
 	if r.Delivered != 1000 || r.PeakBytes > 20_000 || r.PeakBytes < 15_000 {
 		t.Errorf("%+v", r.Measurement)
 	}

@@ -51,7 +51,7 @@ func simulate(ctx context.Context, plan *Plan, cfg weir.Config, t *traffic) (*ou
 		return nil, err
 	}
 	o := s.meter.finish(s.producer.Stats())
-	o.PeakBytes, o.Blocked = s.peak, s.caller.Waited
+	o.PeakBytes, o.BlockedTime = s.peak, s.caller.Waited
 	return o, nil
 }
 

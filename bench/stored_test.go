@@ -59,7 +59,7 @@ func versionOneReport() *bench.Report {
 			accumulator.ReasonSize: 20, accumulator.ReasonLinger: 2969, accumulator.ReasonFlush: 1,
 			accumulator.ReasonMemory: 60, accumulator.ReasonRodeAlong: 900,
 		},
-		PeakBytes: 262_144, Blocked: 120 * ms, CPU: 310_500 * us,
+		PeakBytes: 262_144, BlockedTime: 120 * ms, CPU: 310_500 * us,
 	}
 	whole := bench.Measurement{
 		Duration: 2005 * ms, Latency: bench.Latency{Mean: 5100 * us, P50: 5 * ms, P99: 8200 * us, P999: 9 * ms, Max: 9_123_456},

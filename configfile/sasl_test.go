@@ -126,7 +126,7 @@ func TestARefusalByTheEndpointReachesTheRecord(t *testing.T) {
 		}
 	}))
 	defer endpoint.Close()
-	cluster := weirtest.New(t, func(c *testcluster.Config) { c.SASL = &testcluster.SASL{Mechanisms: []string{"OAUTHBEARER"}} })
+	cluster := weirtest.New(t, testcluster.With(func(c *testcluster.Config) { c.SASL = &testcluster.SASL{Mechanisms: []string{"OAUTHBEARER"}} }))
 	for path, says := range map[string]string{"/refuses": "401 Unauthorized: invalid_client", "/redirects": "307", "/?key=s3cr": "not JSON"} {
 		cfg, _, err := load(endpointLines(endpoint.URL+path, "s3cr") + "\ndelivery.timeout.ms=500")
 		if err != nil {

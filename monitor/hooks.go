@@ -12,7 +12,7 @@ import (
 // so they may call the producer. A slow hook holds up callbacks, but neither sending
 // nor expiry. Once 16,384 events are waiting, further ones are dropped and counted.
 type Hooks struct {
-	// Batch is told of each batch's outcome: an [accumulator.EventAcked] or [accumulator.EventFailed].
+	// Batch is told of each batch's outcome: an [accumulator.EventDelivered] or [accumulator.EventFailed].
 	Batch func(accumulator.Event)
 	// Request is told of each Produce request, when it ends.
 	Request func(Request)

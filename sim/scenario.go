@@ -74,6 +74,8 @@ type Topic struct {
 	// Compacted makes the topic refuse records without a key.
 	Compacted bool
 	Deleted   bool
+
+	_ [0]func() // not comparable, so that a list can be added
 }
 
 // A Stream is one goroutine that calls Produce. If it falls behind, because it
@@ -99,6 +101,8 @@ type Stream struct {
 	Partition weir.Choice
 
 	Call Call
+
+	_ [0]func() // not comparable, so that a list can be added
 }
 
 // A Call is the way in which a [Stream] hands over its records.

@@ -255,7 +255,7 @@ func TestYourOwnHooksStillRun(t *testing.T) {
 		Request: func(r monitor.Request) { seen = append(seen, r.Records) },
 		Warning: func(w monitor.Warning) { seen = append(seen, w.Records) },
 	})
-	hooks.Batch(accumulator.Event{Kind: accumulator.EventAcked, Records: 1})
+	hooks.Batch(accumulator.Event{Kind: accumulator.EventDelivered, Records: 1})
 	hooks.Request(monitor.Request{Records: 2})
 	hooks.Warning(monitor.Warning{Records: 3, Cause: weir.CauseBacklog})
 	if fmt.Sprint(seen) != "[1 2 3]" {

@@ -13,19 +13,19 @@ import (
 )
 
 // An Option changes the cluster that [New] makes. Only this package makes them.
-type Option func(*testcluster.Config)
+type Option = testcluster.Option
 
 // Brokers gives the cluster from 1 to 100 brokers, numbered from 0.
-func Brokers(n int) Option { return func(c *testcluster.Config) { c.Brokers = n } }
+func Brokers(n int) Option { return testcluster.With(func(c *testcluster.Config) { c.Brokers = n }) }
 
 // Loopback makes the brokers listen on 127.0.0.1, for code that cannot be given a
 // Dial function. It does not work inside [testing/synctest].
-func Loopback() Option { return func(c *testcluster.Config) { c.Loopback = true } }
+func Loopback() Option { return testcluster.With(func(c *testcluster.Config) { c.Loopback = true }) }
 
 // AutoCreateTopics makes the brokers create a missing topic, with this many
 // partitions, when a producer asks for it.
 func AutoCreateTopics(partitions int) Option {
-	return func(c *testcluster.Config) { c.AutoCreate = partitions }
+	return testcluster.With(func(c *testcluster.Config) { c.AutoCreate = partitions })
 }
 
 // A Cluster is a set of brokers that lasts until its test ends. It is safe for
@@ -42,9 +42,7 @@ type Cluster struct {
 func New(tb testing.TB, opts ...Option) *Cluster {
 	tb.Helper()
 	cfg := testcluster.Config{Brokers: 1}
-	for _, opt := range opts {
-		opt(&cfg)
-	}
+	cfg.Apply(opts)
 	c := &Cluster{t: tb}
 	if cfg.Loopback && inVirtualTime() {
 		c.must(errors.New("sockets would stop the clock of testing/synctest: leave Loopback out"))

@@ -40,7 +40,7 @@ func TestVerifyCatchesABrokenContract(t *testing.T) {
 	} {
 		wantFailure(t, text, func(inner *fakeT) {
 			var probe testcluster.Probe
-			cluster := weirtest.New(inner, probe.Attach)
+			cluster := weirtest.New(inner, probe.Attach())
 			cluster.CreateTopic("t", 1)
 			p := cluster.NewProducer(cluster.Config())
 			_, _ = p.ProduceSync(t.Context(), record(0, "honest"))
@@ -60,7 +60,7 @@ func TestVerifyCatchesAChangedRecord(t *testing.T) {
 			}
 			return testcluster.Detour{}
 		})
-		cluster := weirtest.New(inner, probe.Attach, weirtest.Loopback())
+		cluster := weirtest.New(inner, probe.Attach(), weirtest.Loopback())
 		cluster.CreateTopic("t", 1)
 		_ = cluster.NewProducer(cluster.Config()).TryProduce(record(0, "v"), ignore)
 		cluster.Verify()

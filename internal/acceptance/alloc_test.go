@@ -38,7 +38,7 @@ func TestNoAllocationPerRecord(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster := weirtest.New(t, func(c *testcluster.Config) { c.Discard = true })
+			cluster := weirtest.New(t, testcluster.With(func(c *testcluster.Config) { c.Discard = true }))
 			cluster.CreateTopic(topic, 4)
 			p, err := weir.New(cluster.Config())
 			if err != nil {

@@ -51,7 +51,7 @@ func play(t *testing.T, l layout, scenario func(*rig), opts ...weirtest.Option) 
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, start: time.Now()}
-		r.Cluster = weirtest.New(t, append([]weirtest.Option{weirtest.Brokers(l.brokers), r.Attach}, opts...)...)
+		r.Cluster = weirtest.New(t, append([]weirtest.Option{weirtest.Brokers(l.brokers), r.Attach()}, opts...)...)
 		r.CreateTopic(topic, l.partitions)
 		scenario(r)
 		r.Verify()
@@ -65,7 +65,7 @@ func playAs(t *testing.T, name string, l layout, scenario func(*rig), opts ...we
 }
 
 func speaking(versions map[kmsg.Key]int16) weirtest.Option {
-	return func(c *testcluster.Config) { c.MaxVersions = versions }
+	return testcluster.With(func(c *testcluster.Config) { c.MaxVersions = versions })
 }
 
 // config takes settings as NAME=VALUE.

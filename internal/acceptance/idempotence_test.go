@@ -24,7 +24,7 @@ import (
 func onBothBrokers(t *testing.T, l layout, scenario func(*rig)) {
 	t.Helper()
 	playAs(t, "epoch per partition", l, scenario)
-	playAs(t, "epoch per producer", l, scenario, func(c *testcluster.Config) { c.EpochPerProducer = true })
+	playAs(t, "epoch per producer", l, scenario, testcluster.With(func(c *testcluster.Config) { c.EpochPerProducer = true }))
 }
 
 // numbers lists EPOCH/SEQUENCE of each batch that brokers got for partition 0.
@@ -84,7 +84,7 @@ func TestRandomFaultsKeepTheContract(t *testing.T) {
 			r.await(200)
 			r.sync(p, to(0, "no"), to(1, "partition"), to(2, "is"), to(3, "wedged"))
 			equal(r, "buffered bytes", r.bufferedAtRest(p), 0)
-		}, func(c *testcluster.Config) { c.EpochPerProducer = perProducer })
+		}, testcluster.With(func(c *testcluster.Config) { c.EpochPerProducer = perProducer }))
 	}
 }
 

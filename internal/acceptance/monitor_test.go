@@ -192,7 +192,7 @@ func TestHooksSeeEachBatchAndRequestAndMayCallTheProducer(t *testing.T) {
 		if len(batches) != 2 || len(requests) != 3 {
 			r.t.Fatalf("got the batches %+v and the requests %+v, want 2 and 3", batches, requests)
 		}
-		equal(r, "kinds", [2]accumulator.EventKind{batches[0].Kind, batches[1].Kind}, [2]accumulator.EventKind{accumulator.EventAcked, accumulator.EventFailed})
+		equal(r, "kinds", [2]accumulator.EventKind{batches[0].Kind, batches[1].Kind}, [2]accumulator.EventKind{accumulator.EventDelivered, accumulator.EventFailed})
 		equal(r, "records and attempts", [2]int{batches[0].Records, batches[0].Attempts}, [2]int{2, 2})
 		r.is(requests[0].Err, kerr.NotEnoughReplicas)
 		good := requests[1]

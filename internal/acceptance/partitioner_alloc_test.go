@@ -14,7 +14,7 @@ import (
 func TestNoPartitionerCausesAnAllocationPerRecord(t *testing.T) {
 	const records, allowance = 50_000, 0.05 // the brokers allocate per request
 	for _, name := range []string{"consistent_random", "fnv1a_random", "round_robin", "random"} {
-		cluster := weirtest.New(t, func(c *testcluster.Config) { c.Discard = true })
+		cluster := weirtest.New(t, testcluster.With(func(c *testcluster.Config) { c.Discard = true }))
 		cluster.CreateTopic(topic, 4)
 		cfg := cluster.Config()
 		if err := cfg.Set("partitioner", name); err != nil {

@@ -53,7 +53,7 @@ func (v *View) csvRow(r row) (c csvRow) {
 	c.number("records_per_batch", r.RecordsPerBatch())
 	c.number("compression_ratio", r.CompressionRatio())
 	c.whole("peak_bytes", int64(r.PeakBytes))
-	c.number("blocked_ms", inMillis(r.Blocked))
+	c.number("blocked_ms", inMillis(r.BlockedTime))
 	c.numberIf(v.report.Place != bench.PlaceSimulator, "cpu_ms", inMillis(r.CPU))
 	c.number("duration_ms", inMillis(r.Duration))
 

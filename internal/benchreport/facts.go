@@ -135,7 +135,7 @@ func (v *View) losses() []fact {
 		}
 	case !v.anyRow(func(r row) bool { return r.Delivered > 0 }):
 		return []fact{{"delivered", "nothing: the workload has no records"}}
-	case v.anyRow(func(r row) bool { return r.Blocked > 0 }):
+	case v.anyRow(func(r row) bool { return r.BlockedTime > 0 }):
 		return []fact{{"delivered", "every record; none expired"}}
 	}
 	return []fact{{"delivered", "every record; none expired, and no caller was blocked"}}

@@ -59,7 +59,7 @@ func (v *View) columns() (shown []column) {
 	number(v.anyRow(func(r row) bool { return r.Settings.Compression != weir.CodecNone }), "compr.", "ratio", bench.Measurement.CompressionRatio)
 	add(true, column{Title: "peak", Unit: "memory", cell: func(r row) string { return size(float64(r.PeakBytes)) }})
 	number(v.report.Place != bench.PlaceSimulator, "CPU", "%", func(m bench.Measurement) float64 { return 100 * float64(m.CPU) / float64(max(m.Duration, 1)) })
-	number(v.anyRow(func(r row) bool { return r.Blocked > 0 }), "blocked", "s", func(m bench.Measurement) float64 { return m.Blocked.Seconds() })
+	number(v.anyRow(func(r row) bool { return r.BlockedTime > 0 }), "blocked", "s", func(m bench.Measurement) float64 { return m.BlockedTime.Seconds() })
 	tally("failed", func(r row) int64 { return r.Failed })
 	tally("expired", func(r row) int64 { return r.Expired })
 	tally("refused", func(r row) int64 { return r.Refused })

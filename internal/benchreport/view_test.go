@@ -93,7 +93,7 @@ func TestColumnsAppearWhenTheyHaveSomethingToSay(t *testing.T) {
 	report.Place, report.Topic, report.Repeats = bench.PlaceCluster, "scratch", 2
 	r := &report.Results[1]
 	r.Settings.Compression, r.Settings.BatchSize = weir.CodecZstd, 1_000_000
-	r.CPU, r.Blocked, r.Failed, r.Expired, r.FirstError = 250*ms, 1500*ms, 1234, 1234, "Expiring"
+	r.CPU, r.BlockedTime, r.Failed, r.Expired, r.FirstError = 250*ms, 1500*ms, 1234, 1234, "Expiring"
 	r.Repeats = append(r.Repeats, result(fixed, 0, 14*ms, 170).Measurement)
 	text := strings.Join(strings.Fields(written(t, New(report, 0).WriteText)), " ")
 	wantAll(t, text, "on a real cluster, to the topic scratch; 2 repeats",

@@ -40,11 +40,11 @@ func play(t *testing.T, name string, test func(*patient), opts ...option) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			p := &patient{T: t, authority: testcerts.NewAuthority("ours")}
-			p.Cluster = weirtest.New(t, p.probe.Attach, weirtest.Brokers(2), weirtest.AutoCreateTopics(1), func(c *testcluster.Config) {
+			p.Cluster = weirtest.New(t, p.probe.Attach(), weirtest.Brokers(2), weirtest.AutoCreateTopics(1), testcluster.With(func(c *testcluster.Config) {
 				for _, opt := range opts {
 					opt(p, c)
 				}
-			})
+			}))
 			p.CreateTopic("orders", 4)
 			p.Job = Job{Config: p.Cluster.Config(), Topic: "orders", Timeout: DefaultTimeout, LookUp: lookUp}
 			p.Job.Config.Brokers = p.Addrs()[:1]

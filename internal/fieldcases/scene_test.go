@@ -38,9 +38,9 @@ func play(t *testing.T, l layout, test func(*scene)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{T: t}
-		s.Cluster = weirtest.New(t, s.probe.Attach, func(c *testcluster.Config) {
+		s.Cluster = weirtest.New(t, s.probe.Attach(), testcluster.With(func(c *testcluster.Config) {
 			c.Brokers, c.MaxVersions, c.EpochPerProducer = max(l.brokers, 1), l.versions, l.epochPerProducer
-		})
+		}))
 		s.CreateTopic(topic, max(l.partitions, 1))
 		test(s)
 		s.Verify()

@@ -33,11 +33,11 @@ func playGuarded(t *testing.T, name string, guards []guard, test func(guarded)) 
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			g := guarded{&scene{T: t}, testcerts.NewAuthority("our authority")}
-			g.Cluster = weirtest.New(t, g.probe.Attach, weirtest.Brokers(2), func(c *testcluster.Config) {
+			g.Cluster = weirtest.New(t, g.probe.Attach(), weirtest.Brokers(2), testcluster.With(func(c *testcluster.Config) {
 				for _, guard := range guards {
 					guard(c, g.authority)
 				}
-			})
+			}))
 			g.CreateTopic(topic, 2)
 			test(g)
 			g.Verify()

@@ -103,7 +103,7 @@ func TestATransactionThatWaitsSaysSo(t *testing.T) {
 func transactional(t *testing.T, input io.Reader) (*harness, *weirtest.Cluster, *testcluster.Probe) {
 	t.Helper()
 	h, probe := newHarness(t, input), new(testcluster.Probe)
-	cluster := weirtest.New(t, probe.Attach)
+	cluster := weirtest.New(t, probe.Attach())
 	cluster.CreateTopic(topic, 2)
 	h.Config.Brokers, h.Config.Dial = cluster.Config().Brokers, cluster.Config().Dial
 	h.Config.TransactionalID, h.Config.MaxRequestSize = "lines", 1000

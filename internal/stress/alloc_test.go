@@ -129,7 +129,7 @@ func liveHeap() int {
 // flood keeps the buffer full until all that was first in it has expired and been replaced.
 func flood(t *testing.T, buffer int, o outage, l load) {
 	t.Helper()
-	cluster := weirtest.New(t, func(c *testcluster.Config) { c.Discard = true })
+	cluster := weirtest.New(t, testcluster.With(func(c *testcluster.Config) { c.Discard = true }))
 	cluster.CreateTopic(topics[0], partitions)
 	cfg := cluster.Config()
 	cfg.BufferMemory, cfg.DeliveryTimeout = buffer, time.Second

@@ -25,7 +25,22 @@ import (
 // MaxBrokers bounds Config.Brokers.
 const MaxBrokers = 100
 
-// Config describes a cluster. A weirtest.Option is a func(*Config).
+// An Option is a change to a Config. It is opaque, as package weirtest hands it to users.
+type Option struct{ change func(*Config) }
+
+// With makes an Option.
+func With(change func(*Config)) Option { return Option{change} }
+
+// Apply makes the changes, in order.
+func (c *Config) Apply(opts []Option) {
+	for _, opt := range opts {
+		if opt.change != nil {
+			opt.change(c)
+		}
+	}
+}
+
+// Config describes a cluster.
 type Config struct {
 	Brokers  int
 	Loopback bool

@@ -39,7 +39,7 @@ type Detour struct {
 // A Probe keeps the requests that brokers get, and may divert them:
 //
 //	var probe testcluster.Probe
-//	cluster := weirtest.New(t, probe.Attach)
+//	cluster := weirtest.New(t, probe.Attach())
 type Probe struct {
 	mu        sync.Mutex
 	requests  []Request
@@ -47,8 +47,8 @@ type Probe struct {
 	pipelined bool
 }
 
-// Attach is a weirtest.Option.
-func (p *Probe) Attach(cfg *Config) { cfg.Probe = p }
+// Attach returns the option that shows p every request.
+func (p *Probe) Attach() Option { return With(func(cfg *Config) { cfg.Probe = p }) }
 
 // Divert has fn decide about each request from now on; nil ends that. It runs on
 // the connection's goroutine, so it may sleep, and may call the cluster.

@@ -113,7 +113,7 @@ const (
 
 func (b *batch) outcome() outcome {
 	switch {
-	case b.end.Kind == accumulator.EventAcked:
+	case b.end.Kind == accumulator.EventDelivered:
 		return delivered
 	case b.end.Kind == accumulator.EventRepacked:
 		return split

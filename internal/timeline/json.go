@@ -162,7 +162,7 @@ func (b *batch) jsonEvent(e *accumulator.Event) jsonEvent {
 		j.Reason = e.Reason.String()
 	case accumulator.EventSent:
 		j.Broker = &e.Broker
-	case accumulator.EventAcked:
+	case accumulator.EventDelivered:
 		j.Offset = &e.Offset
 	case accumulator.EventFailed:
 		j.Cause, j.MaybeWritten = b.failure.Cause.String(), &b.failure.MaybeWritten

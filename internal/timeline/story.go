@@ -91,7 +91,7 @@ func (b *batch) tell(e *accumulator.Event) string {
 			return "queued again"
 		}
 		return "to be retried: " + errorName(e.Err)
-	case accumulator.EventAcked:
+	case accumulator.EventDelivered:
 		if e.Offset < 0 {
 			return "delivered"
 		}

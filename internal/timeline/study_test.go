@@ -156,7 +156,7 @@ func TestJSONKeepsItsFields(t *testing.T) {
 		`"ok":true,"runs":[{"expiry_policy":"legacy","checked":true,"unmet":[],"duration_ms":31030,"delivered":1,"failed":1,"refused":0,"stored":1,`,
 		`"causes":[{"cause":"unreachable","records":1,"maybe_written":0,"first_at_ms":31030,"message":"Expiring 1 `,
 		`"latency_ms":{"p50":`, `"p99":`, `"max":`, `"requests":1,"retries":0,"wire_bytes":`, `"peak_bytes":`,
-		`"faults":[{"at_ms":500,"text":"refuse"}`, `"kind":"sent","broker":0}`, `"kind":"acknowledged","offset":0}`,
+		`"faults":[{"at_ms":500,"text":"refuse"}`, `"kind":"sent","broker":0}`, `"kind":"delivered","offset":0}`,
 		`{"number":2,"topic":"xxxxx","partition":0,"records":1,"bytes":78,"created_ms":1000,"deadline_ms":121000,"outcome":"expired",`,
 		`"stages_ms":{"metadata":0,"linger":0,"queued":30030,"in_flight":0,"backoff":0},"events":[{"at_ms":1000,"kind":"created"},`,
 		`{"at_ms":1000,"kind":"ready","reason":"linger"},{"at_ms":31030,"kind":"failed","cause":"unreachable","maybe_written":false,"error":"Expiring 1 `,
