@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,20 +94,23 @@ func TestProfilesAreWritten(t *testing.T) {
 func TestWrongUsageIsNamed(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context()) // so that a flag let through starts no long run
 	cancel()
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
 	for args, want := range map[string]string{
-		"-workloads tiny":                     `unknown workload "tiny"`,
-		"-clients weir,kgo":                   `unknown client "kgo"`,
-		"-clients java":                       "needs -classpath",
-		"-rounds 0":                           "-rounds is 0",
-		"-duration 0":                         "-duration is 0s",
-		"-duration 1h":                        "-timeout is 3m0s",
-		"-window 1":                           "-window is 1",
-		"-X lingr.ms=1":                       "lingr.ms",
-		"-cpuprofile cpu.prof":                "a profile needs one name",
-		"-b 127.0.0.1:1 -workloads delay-2ms": "needs the null broker",
-		"small":                               `unexpected argument "small"`,
+		"-workloads tiny":                `unknown workload "tiny"`,
+		"-clients weir,kgo":              `unknown client "kgo"`,
+		"-clients java":                  "needs -classpath",
+		"-rounds 0":                      "-rounds is 0",
+		"-duration 0":                    "-duration is 0s",
+		"-duration 1h":                   "-timeout is 3m0s",
+		"-window 1":                      "-window is 1",
+		"-X lingr.ms=1":                  "lingr.ms",
+		"-cpuprofile cpu.prof":           "a profile needs one name",
+		"-b BROKER -workloads delay-2ms": "needs the null broker",
+		"small":                          `unexpected argument "small"`,
 	} {
 		var stdout, stderr strings.Builder
+		args = strings.Replace(args, "BROKER", listener.Addr().String(), 1)
 		if code := run(ended, strings.Fields(args), &stdout, &stderr); code != 2 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s: exit code %d and %q, want 2 and %q", args, code, &stderr, want)
 		}

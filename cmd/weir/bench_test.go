@@ -57,7 +57,8 @@ func TestBenchFlagsReachThePlan(t *testing.T) {
 
 // The brokers in a team's settings must not turn a simulation into a run on their cluster.
 func TestBenchComparesWithTheUsersSettings(t *testing.T) {
-	settings := tempFile(t, "bootstrap.servers=127.0.0.1:1\nlinger.ms=7\ntransactional.id=orders\n")
+	_, address := startBroker(t)
+	settings := tempFile(t, "bootstrap.servers="+address+"\nlinger.ms=7\ntransactional.id=orders\n")
 	report := runBench("", "--json --duration 50ms -X batch.size=5000 -F", settings).benchReport(t)
 	if want := (bench.Settings{Strategy: "fixed", Linger: 7 * time.Millisecond, BatchSize: 5000}); report.Place != bench.PlaceSimulator || report.Results[4].Settings != want {
 		t.Errorf("%s: %+v", report.Place, report.Results[4].Settings)
@@ -136,57 +137,59 @@ func TestBenchTriesABudgetForTheGoal(t *testing.T) {
 
 func TestBenchMisuse(t *testing.T) {
 	trace := tempFile(t, "time,key,size\n0,a,1\nsoon,b,2\n")
+	_, address := startBroker(t)
+	standIns := strings.NewReplacer("TRACE", trace, "BROKER", address)
 	for args, want := range map[string]string{
-		"--linger 0, 5ms":                    `"5ms" has no flag before it`,
-		"--linger 5":                         "write 5ms or 5s",
-		"--linger=-1ms":                      "linger.ms is -1ms",
-		"--linger 5ms,0.005s":                "the list has that already",
-		"--linger=":                          "--linger is empty",
-		"--batch-size 16K":                   "the units are",
-		"--batch-size 16.384":                "a whole number of bytes",
-		"--size 1.5B":                        "a whole number of bytes",
-		"--batch-size 1MB,":                  "the units are",
-		"-z rar":                             "unknown codec",
-		"--strategy psychic":                 "unknown strategy",
-		"--strategy budget":                  "as in budget:20ms",
-		"--strategy eager --linger 0":        "add fixed",
-		"--workload spiky":                   "use one of poisson",
-		"--link moon":                        "use one of same-zone",
-		"--link rtt=5ms":                     "round-trip",
-		"--link brokers=0":                   "above 0",
-		"--size 1,000":                       "none between thousands",
-		"--size 9-1":                         "from the smaller",
-		"--size 1:0":                         "the weight",
-		"--rate 0":                           "--rate must be above 0",
-		"--rate NaN":                         "must be positive",
-		"--rate 1e12":                        "over the limit",
-		"--duration 0":                       "above 0",
-		"--p99 20":                           "write 20ms",
-		"--skew 1":                           "needs --keys",
-		"--callers 5":                        "closed-loop",
-		"--workload closed-loop --rate 5":    "--callers",
-		"-b 127.0.0.1:1":                     "needs both",
-		"-t scratch":                         "needs both",
-		"-b 127.0.0.1:1 -t a/b":              `weir: topic "a/b" has '/'`,
-		"--fit":                              "needs both",
-		"--embedded -b 127.0.0.1:1":          "either --embedded or --brokers",
-		"-b 127.0.0.1:1 -t a --partitions 3": "has its own",
-		"-X acks=2":                          "acks",
-		"--json --csv":                       "standard output",
-		"--html --json":                      "needs the name of a file",
-		"--html no/such/folder.html":         "a folder that exists",
-		"--list --json":                      "no other flag",
-		"--open TRACE --linger 0":            "takes no --linger",
-		"--open TRACE":                       "weir bench --json wrote",
-		"--trace TRACE":                      `lines.txt:3: the time is "soon"`,
-		"--trace TRACE --rate 5":             "its own times",
-		"--trace TRACE --html TRACE":         "would overwrite",
-		"-F TRACE --html TRACE":              "would overwrite",
-		"--trace missing.csv":                "missing.csv",
+		"--linger 0, 5ms":                 `"5ms" has no flag before it`,
+		"--linger 5":                      "write 5ms or 5s",
+		"--linger=-1ms":                   "linger.ms is -1ms",
+		"--linger 5ms,0.005s":             "the list has that already",
+		"--linger=":                       "--linger is empty",
+		"--batch-size 16K":                "the units are",
+		"--batch-size 16.384":             "a whole number of bytes",
+		"--size 1.5B":                     "a whole number of bytes",
+		"--batch-size 1MB,":               "the units are",
+		"-z rar":                          "unknown codec",
+		"--strategy psychic":              "unknown strategy",
+		"--strategy budget":               "as in budget:20ms",
+		"--strategy eager --linger 0":     "add fixed",
+		"--workload spiky":                "use one of poisson",
+		"--link moon":                     "use one of same-zone",
+		"--link rtt=5ms":                  "round-trip",
+		"--link brokers=0":                "above 0",
+		"--size 1,000":                    "none between thousands",
+		"--size 9-1":                      "from the smaller",
+		"--size 1:0":                      "the weight",
+		"--rate 0":                        "--rate must be above 0",
+		"--rate NaN":                      "must be positive",
+		"--rate 1e12":                     "over the limit",
+		"--duration 0":                    "above 0",
+		"--p99 20":                        "write 20ms",
+		"--skew 1":                        "needs --keys",
+		"--callers 5":                     "closed-loop",
+		"--workload closed-loop --rate 5": "--callers",
+		"-b BROKER":                       "needs both",
+		"-t scratch":                      "needs both",
+		"-b BROKER -t a/b":                `weir: topic "a/b" has '/'`,
+		"--fit":                           "needs both",
+		"--embedded -b BROKER":            "either --embedded or --brokers",
+		"-b BROKER -t a --partitions 3":   "has its own",
+		"-X acks=2":                       "acks",
+		"--json --csv":                    "standard output",
+		"--html --json":                   "needs the name of a file",
+		"--html no/such/folder.html":      "a folder that exists",
+		"--list --json":                   "no other flag",
+		"--open TRACE --linger 0":         "takes no --linger",
+		"--open TRACE":                    "weir bench --json wrote",
+		"--trace TRACE":                   `lines.txt:3: the time is "soon"`,
+		"--trace TRACE --rate 5":          "its own times",
+		"--trace TRACE --html TRACE":      "would overwrite",
+		"-F TRACE --html TRACE":           "would overwrite",
+		"--trace missing.csv":             "missing.csv",
 	} {
 		fields := strings.Fields(args)
 		for i := range fields {
-			fields[i] = strings.Replace(fields[i], "TRACE", trace, 1)
+			fields[i] = standIns.Replace(fields[i])
 		}
 		if o := runBench("", "", fields...); o.status != exitUsage || o.stdout != "" || !strings.Contains(o.stderr, want) {
 			t.Errorf("%s: want %q, got %+v", args, want, o)
