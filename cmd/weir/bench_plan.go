@@ -99,7 +99,7 @@ func (f *benchFlags) traffic(stdin io.Reader) (w bench.Workload, err error) {
 	}
 	if err == nil && f.payloads != "" {
 		w.Payloads, err = readInput(f.payloads, stdin, bench.ReadPayloads)
-		w.Description += fmt.Sprintf("; values from %s of %s", count(int64(len(w.Payloads)), "line", "lines"), inputName(f.payloads))
+		w.Description += fmt.Sprintf("; values from %s of %s", units.Count(len(w.Payloads), "line"), inputName(f.payloads))
 	}
 	w.Partitions = cmp.Or(f.partitions, w.Partitions)
 	return w, err
@@ -139,5 +139,5 @@ func describeTrace(name string, arrivals []bench.Arrival) string {
 		}
 	}
 	return fmt.Sprintf("%s from %s, with %s and %s of values",
-		count(int64(len(arrivals)), "record", "records"), name, count(int64(len(keys)), "key", "keys"), size(bytes))
+		units.Count(len(arrivals), "record"), name, units.Count(len(keys), "key"), units.Size(bytes))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/doctor"
+	"github.com/weir/weir/internal/units"
 )
 
 type doctorFlags struct {
@@ -61,7 +62,7 @@ func examine(cmd *cobra.Command, flags *doctorFlags) error {
 	case err != nil:
 		return fmt.Errorf("cannot write the findings: %w", err)
 	case report.Faults > 0:
-		return fmt.Errorf("found %s", count(int64(report.Faults), "fault", "faults"))
+		return fmt.Errorf("found %s", units.Count(report.Faults, "fault"))
 	}
 	return nil
 }
@@ -101,7 +102,7 @@ func writeFindings(out io.Writer, report doctor.Report) error {
 			text.WriteString(findingRows(f))
 		}
 	}
-	fmt.Fprintf(&text, "%s, %s\n", count(int64(report.Faults), "fault", "faults"), count(int64(report.Warnings), "warning", "warnings"))
+	fmt.Fprintf(&text, "%s, %s\n", units.Count(report.Faults, "fault"), units.Count(report.Warnings, "warning"))
 	_, err := io.WriteString(out, text.String())
 	return err
 }

@@ -1,21 +1,6 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/dustin/go-humanize"
-)
-
-func comma(n int64) string { return humanize.Comma(n) }
-
-func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
-
-func count(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return comma(n) + " " + many
-}
+import "fmt"
 
 func millis(ms float64) string {
 	switch {

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/weir/weir/bench"
+	"github.com/weir/weir/internal/units"
 )
 
 // A fact is a line with a label. Without one, it goes on from the fact before.
@@ -64,7 +63,7 @@ func titled(name, description string) string {
 func traffic(w *bench.Workload) string {
 	load := exact(math.Round(w.Rate*100)/100) + " records/s"
 	if w.Shape == bench.ShapeClosedLoop {
-		load = english.Plural(w.Callers, "caller", "")
+		load = units.Count(w.Callers, "caller")
 	}
 	parts := []string{load + " for " + span(w.Duration)}
 	if len(w.Sizes) > 0 {
@@ -75,11 +74,11 @@ func traffic(w *bench.Workload) string {
 	case w.Keys == 0:
 		parts = append(parts, "no keys")
 	case w.Skew > 0:
-		parts = append(parts, english.Plural(w.Keys, "key", "")+" with skew "+exact(w.Skew))
+		parts = append(parts, units.Count(w.Keys, "key")+" with skew "+exact(w.Skew))
 	default:
-		parts = append(parts, english.Plural(w.Keys, "key", ""))
+		parts = append(parts, units.Count(w.Keys, "key"))
 	}
-	return strings.Join(append(parts, english.Plural(w.Partitions, "partition", "")), ", ")
+	return strings.Join(append(parts, units.Count(w.Partitions, "partition")), ", ")
 }
 
 func sizes(mix []bench.Size) string {
@@ -130,7 +129,7 @@ func (v *View) losses() []fact {
 	switch {
 	case len(lossy) > 0:
 		return []fact{
-			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), english.Plural(len(v.rows), "row", ""))},
+			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), units.Count(len(v.rows), "row"))},
 			{"", lossy[0].Name + ": " + plain(lossy[0].FirstError)},
 		}
 	case !v.anyRow(func(r row) bool { return r.Delivered > 0 }):

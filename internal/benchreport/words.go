@@ -41,8 +41,6 @@ func span(d time.Duration) string {
 	return exact(inMillis(d)) + " ms"
 }
 
-func size(bytes float64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
-
 // exactSize gives a size in the largest unit that divides it.
 func exactSize(bytes int) string {
 	for _, unit := range []struct {

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/units"
 )
 
 // A line is one step in a story, or without a time a remark on the one before.
@@ -21,7 +20,7 @@ func (b *batch) story(marks []mark) []line {
 	const head, tail = 5, 3 // steps that are always told
 	title := fmt.Sprintf("batch %d, %v", b.number, b.place)
 	if b.end.Records > 0 {
-		title += fmt.Sprintf(": %s, %s", records(b.end.Records), size(b.end.Size))
+		title += fmt.Sprintf(": %s, %s", records(b.end.Records), units.Size(b.end.Size))
 	}
 	lines := []line{{"", title}}
 	if !b.piece && b.created < b.steps[0].At {
@@ -35,7 +34,7 @@ func (b *batch) story(marks []mark) []line {
 				skipped++
 			}
 			if i == end-tail {
-				lines = append(lines, line{"", "  ... " + english.Plural(skipped, "more attempt", "")})
+				lines = append(lines, line{"", "  ... " + units.Count(skipped, "more attempt")})
 			}
 			continue
 		}
@@ -173,11 +172,11 @@ func (g group) story(marks []mark) []line {
 	}
 	where, lasted := rest[0].String(), slices.Min(lives).String()
 	if len(places) > 1 {
-		where = english.Plural(len(places), "partition", "")
+		where = units.Count(len(places), "partition")
 	}
 	if longest := slices.Max(lives).String(); longest != lasted {
 		lasted += " to " + longest
 	}
 	return append(lines, line{"", fmt.Sprintf("and %s more like it up to %s: %s in %s, %s after %s",
-		comma(len(rest)), clock(rest[len(rest)-1].start()), records(total), where, g[0].outcome(), lasted)})
+		units.Comma(len(rest)), clock(rest[len(rest)-1].start()), records(total), where, g[0].outcome(), lasted)})
 }

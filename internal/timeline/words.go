@@ -6,17 +6,12 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/weir/weir/internal/harmless"
+	"github.com/weir/weir/internal/units"
 )
 
-func comma(n int) string   { return humanize.Comma(int64(n)) }
-func size(n int) string    { return humanize.IBytes(uint64(n)) }
-func records(n int) string { return english.Plural(n, "record", "") }
-func batches(n int) string { return english.Plural(n, "batch", "batches") }
+func records(n int) string { return units.Count(n, "record") }
+func batches(n int) string { return units.Count(n, "batch") }
 
 // clock gives a time since the start, to the millisecond.
 func clock(at time.Duration) string {

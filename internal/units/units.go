@@ -1,4 +1,5 @@
-// Package units reads durations and sizes as people type them, in flags and in files.
+// Package units reads durations and sizes as people type them, in flags and in files,
+// and writes counts and sizes in one way for every report.
 package units
 
 import (
