@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"reflect"
@@ -16,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/doctor"
 	"github.com/weir/weir/internal/explain"
 	"github.com/weir/weir/internal/send"
+	"github.com/weir/weir/internal/timeline"
 	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/weirprom"
 )
@@ -32,6 +34,8 @@ func TestPromisesAreKept(t *testing.T) {
 		keyLines("json explain ", reflect.TypeFor[explain.Report]()),
 		keyLines("json doctor ", reflect.TypeFor[doctor.Report]()),
 		keyLines("json config ", reflect.TypeFor[configReport]()),
+		keyLines("json sim ", reflect.TypeFor[timeline.JSON]()),
+		benchKeyLines(t),
 		metricLines(t),
 	)
 	promised := strings.FieldsFunc(contentOf(t, promisesFile), func(c rune) bool { return c == '\n' || c == '\r' })
@@ -99,16 +103,55 @@ func keyLines(path string, t reflect.Type) (lines []string) {
 		return keyLines(path+".*", t.Elem())
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if key, options, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() {
-				if options != "" {
-					key += "?" // it may be absent
-				}
+			switch key, option, _ := strings.Cut(field.Tag.Get("json"), ","); {
+			case !field.IsExported():
+			case option == "string":
+				lines = append(lines, path+"."+key+" string")
+			case option != "": // it may be absent
+				lines = append(lines, keyLines(path+"."+key+"?", field.Type)...)
+			default:
 				lines = append(lines, keyLines(path+"."+key, field.Type)...)
 			}
 		}
 		return lines
 	}
 	return []string{path + " " + strings.TrimRight(t.Kind().String(), "0123456789")}
+}
+
+// benchKeyLines goes by an output, as no type describes a result file. This one has every key.
+func benchKeyLines(t *testing.T) []string {
+	t.Helper()
+	var report any
+	o := runBench("", "--json --linger 5ms --duration 100ms --p99 1s -X acks=1")
+	if err := json.Unmarshal([]byte(o.stdout), &report); err != nil {
+		t.Fatal(err, o.stderr)
+	}
+	lines := valueLines("json bench ", report)
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+func valueLines(path string, value any) (lines []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, entry := range value {
+			lines = append(lines, valueLines(path+"[]", entry)...)
+		}
+	case map[string]any:
+		last := path[strings.LastIndex(path, ".")+1:]
+		isMap := slices.Contains([]string{"other_settings", "batch_reasons", "weir", "java", "librdkafka"}, last)
+		for key, entry := range value {
+			if isMap {
+				key = "*"
+			}
+			lines = append(lines, valueLines(path+"."+key, entry)...)
+		}
+	case float64:
+		return []string{path + " number"}
+	default:
+		return []string{fmt.Sprintf("%s %T", path, value)}
+	}
+	return lines
 }
 
 // oneOfEach is a producer with one broker and one topic.

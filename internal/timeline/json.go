@@ -16,7 +16,8 @@ type millis float64
 
 func inMillis(d time.Duration) millis { return millis(d) / millis(time.Millisecond) }
 
-type jsonStudy struct {
+// JSON is what [Study.WriteJSON] writes.
+type JSON struct {
 	Version     int               `json:"version"`
 	Name        string            `json:"name"`
 	Description string            `json:"description"`
@@ -104,7 +105,7 @@ type jsonEvent struct {
 
 // WriteJSON writes one line, with every batch. Its lists are never null.
 func (s *Study) WriteJSON(out io.Writer) error {
-	j := jsonStudy{
+	j := JSON{
 		Version: jsonVersion, Name: s.Scenario.Name, Description: s.Scenario.Description, Seed: s.Scenario.Seed,
 		Settings: make(map[string]string), OK: s.Err() == nil, Runs: mapped(s.runs, (*run).json),
 	}
