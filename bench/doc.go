@@ -9,7 +9,9 @@
 //
 // The [Report] has a [Result] for each cell of the grid, and [Report.Recommend]
 // picks the cheapest that meets a goal for latency. The command "weir bench" does
-// all this from flags.
+// all this from flags, for the built-in strategies. To see a strategy of your own in
+// its table and charts, save the report with [Report.WriteJSON], and give the file
+// to "weir bench --open".
 //
 // The comparison with other producers is the command in bench/peers, a module
 // of its own, so that the other clients stay out of an embedder's module graph.

@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,8 +17,9 @@ import (
 // lingers, both are those of [DefaultGrid].
 type Grid struct {
 	// Strategies has nil for "fixed", as [accumulator.ParseStrategy] gives it. The
-	// results call a strategy by its String method, or else by its type. The simulator
-	// plays several runs at once, so a strategy should keep no state.
+	// results call a strategy by its String method, or else by its type, and two that
+	// differ must not share a name. The simulator plays several runs at once, so a
+	// strategy should keep no state.
 	Strategies []accumulator.Strategy
 	// Lingers multiply the fixed strategy alone. If there are lingers and no
 	// strategies, that is the one.
@@ -105,6 +107,9 @@ func (g Grid) cells(base weir.Config) ([]weir.Config, error) {
 			rules = append(rules, cfg)
 		}
 	}
+	if err := checkNames(rules); err != nil {
+		return nil, err
+	}
 	codecs, sizes := orElse(g.Compressions, base.Compression), orElse(g.BatchSizes, base.BatchSize)
 	if n := int64(len(codecs)) * int64(len(sizes)) * int64(len(rules)); n > maxCells {
 		return nil, fmt.Errorf("bench: the grid has %d cells, and the limit is %d", n, maxCells)
@@ -125,6 +130,19 @@ func (g Grid) cells(base weir.Config) ([]weir.Config, error) {
 		}
 	}
 	return cells, nil
+}
+
+// checkNames refuses strategies whose results could not be told apart.
+func checkNames(rules []weir.Config) error {
+	named := map[string]accumulator.Strategy{}
+	for i := range rules {
+		name, strategy := settingsOf(&rules[i]).Strategy, rules[i].Strategy
+		if other, taken := named[name]; taken && !reflect.DeepEqual(other, strategy) {
+			return fmt.Errorf("bench: two strategies are called %q: give them a String method that tells them apart", name)
+		}
+		named[name] = strategy
+	}
+	return nil
 }
 
 func orElse[T any](values []T, fallback T) []T {

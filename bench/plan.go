@@ -28,7 +28,7 @@ type Plan struct {
 	Topic string
 
 	// Seed decides the workload's times, keys and sizes, and the link's jitter.
-	// Every cell of the grid gets the same records.
+	// Every cell of the grid gets the same records. The command's default is 1.
 	Seed uint64
 	// Repeats is how often each cell runs, each time with the next seed; 0 means 1.
 	Repeats int

@@ -52,7 +52,7 @@ type Measurement struct {
 	// The records by outcome. A refused one was never accepted: no memory came in
 	// time, or it was too large.
 	Delivered, Failed, Refused int64
-	// Expired counts those of Failed that met their deadline.
+	// Expired counts those of Failed that ran out of time.
 	Expired int64
 	// FirstError is the text of the first error, if a record was not delivered.
 	FirstError string

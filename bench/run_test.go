@@ -232,6 +232,7 @@ func TestAWrongPlanIsRefusedWithItsCause(t *testing.T) {
 		"has 10100 cells":               {Grid: bench.Grid{Lingers: make([]time.Duration, 100), BatchSizes: make([]int, 101)}},
 		"start from DefaultConfig":      {Config: new(weir.Config)},
 		"lingers are for the fixed":     {Grid: bench.Grid{Strategies: []accumulator.Strategy{accumulator.Eager{}}, Lingers: []time.Duration{ms}}},
+		`called "bench_test.nameless"`:  {Grid: bench.Grid{Strategies: []accumulator.Strategy{nameless{accumulator.Eager{}}, nameless{accumulator.Adaptive{}}}}},
 		"warm the producer up were not": {Link: bench.Link{RoundTrip: time.Minute}},
 	} {
 		if _, err := bench.Run(t.Context(), plan); err == nil || !strings.Contains(err.Error(), want) {

@@ -23,6 +23,7 @@ func newBenchCommand() *cobra.Command {
 		Long: `Play one workload under each combination of strategy, linger, batch size and codec,
 and compare latency with cost. It runs in the simulator, unless --embedded asks for
 real sockets, or -b and -t for a real cluster, whose topic keeps the records.
+A strategy of your own runs from Go, in package bench; --open shows what that saved.
 
 Ctrl-C reports what is complete. The exit status is 0 after a whole run, even if some
 records were lost; 1 if it was cut short, nothing was delivered, or no setting meets

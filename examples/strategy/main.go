@@ -21,7 +21,8 @@ func (l lull) Wait(batch accumulator.BatchInfo, _ accumulator.Path) time.Duratio
 	return min(l.quiet-batch.Quiet, l.oldest-batch.Age)
 }
 
-func (l lull) String() string { return "lull" }
+// String names the strategy in a report.
+func (l lull) String() string { return fmt.Sprint("lull:", l.quiet) }
 
 func main() {
 	report, err := bench.Run(context.Background(), bench.Plan{
