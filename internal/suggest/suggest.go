@@ -4,7 +4,8 @@ package suggest
 import "strings"
 
 // Nearest returns the first of the names that is fewest edits away from typed,
-// if it is close enough to be a slip. Case does not count.
+// if it is close enough to be a slip. Case does not count. Of names that only add
+// words to typed, the shortest wins.
 func Nearest(typed string, names []string) (nearest string, ok bool) {
 	const longest = 100
 	if len(typed) > longest {
@@ -15,10 +16,11 @@ func Nearest(typed string, names []string) (nearest string, ok bool) {
 	for _, name := range names {
 		lower := strings.ToLower(name)
 		edits := distance(typed, lower)
-		if strings.HasPrefix(lower, typed+".") { // linger for linger.ms
+		completes := strings.HasPrefix(lower, typed+".") // linger for linger.ms
+		if completes {
 			edits = min(edits, 1)
 		}
-		if edits < least {
+		if edits < least || edits == least && completes && len(name) < len(nearest) {
 			nearest, least, ok = name, edits, true
 		}
 	}

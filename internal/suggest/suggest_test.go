@@ -9,13 +9,13 @@ import (
 
 func TestNearest(t *testing.T) {
 	long := strings.Repeat("x", 101)
-	names := []string{"acks", "batch.size", "linger.ms", "retries", "retried", "NOT_ENOUGH_REPLICAS", long}
+	names := []string{"acks", "batch.num.messages", "batch.size", "linger.ms", "retries", "retried", "NOT_ENOUGH_REPLICAS", long}
 	for _, c := range []struct{ name, typed, want string }{
 		{"a missing letter", "lnger.ms", "linger.ms"},
 		{"an extra letter", "ackss", "acks"},
 		{"swapped letters", "batch.szie", "batch.size"},
 		{"another separator", "batch_size", "batch.size"},
-		{"the first word alone", "batch", "batch.size"},
+		{"the first word alone gives the shortest", "batch", "batch.size"},
 		{"typed in upper case", "LINGER_MS", "linger.ms"},
 		{"named in upper case", "NOT_ENOUGH_REPLICA", "NOT_ENOUGH_REPLICAS"},
 		{"named in upper case and typed in lower", "not_enough_replicas", "NOT_ENOUGH_REPLICAS"},
