@@ -54,7 +54,7 @@ type Config struct {
 
 	// Linger is how long a batch waits for more records (linger.ms).
 	Linger time.Duration
-	// Strategy, if not nil, decides that in place of Linger.
+	// Strategy, if not nil, decides that in place of Linger (batching.strategy).
 	Strategy accumulator.Strategy
 	// RideAlong lets lingering batches leave with a ready one that goes to the
 	// same broker (batching.ride.along).
@@ -79,7 +79,8 @@ type Config struct {
 	// DeliveryTimeout is the time from a batch's creation to its deadline. It must
 	// be longer than Linger (delivery.timeout.ms).
 	DeliveryTimeout time.Duration
-	// ExpiryPolicy is the rule for expiry (expiry.policy).
+	// ExpiryPolicy is the rule for expiry, such as [accumulator.PolicyLegacy] for
+	// that of old Java clients (expiry.policy).
 	ExpiryPolicy accumulator.Policy
 	// RequestTimeout is how long a broker may stay silent before its connection
 	// is replaced and its requests are sent again (request.timeout.ms).

@@ -4,7 +4,7 @@
 // Make a [Config] with [DefaultConfig], and a [Producer] with [New]. Send with
 // [Producer.Produce], which returns once the record is buffered and later calls
 // back with its [Result], or with [Producer.ProduceSync], which waits. End with
-// [Producer.Close].
+// [Producer.Close]: what is still buffered when a program exits is lost, with no callback.
 //
 // A record that fails gets a [*DeliveryError]. That names the [Cause], and says
 // whether the record may have been written all the same.
@@ -20,6 +20,6 @@
 // partition in the order in which their records were accepted. A slow one holds
 // memory, and so in the end makes Produce wait, but delays neither sending nor
 // expiry. A panic in one is not recovered. A callback may call its producer:
-// there Produce never waits, and Flush and Close wait for outcomes but not for
-// other callbacks.
+// there Produce fails with [ErrBufferFull] rather than wait, and Flush and Close
+// wait for outcomes but not for other callbacks.
 package weir

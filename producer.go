@@ -78,6 +78,10 @@ func (p *Producer) Flush(ctx context.Context) error { return p.sender.Flush(ctx)
 // [ErrClosed], which it then returns too. It returns with every callback run and
 // no goroutine left. It may be called twice, and beside any other call.
 // An open transaction is aborted, which is an error unless it was empty.
+//
+// Give it a context of its own, not one that a shutdown signal has already ended.
+// It refuses the records of callbacks too: if those write to a dead-letter topic,
+// call [Producer.Flush] first.
 func (p *Producer) Close(ctx context.Context) error { return p.sender.Close(ctx) }
 
 // Stats returns a snapshot of the producer, each broker and each partition. It

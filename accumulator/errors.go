@@ -1,6 +1,7 @@
 package accumulator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -78,7 +79,7 @@ func (e *DeliveryError) Error() string {
 	if e.expiry != "" {
 		text.WriteString(e.expiry)
 	} else {
-		fmt.Fprintf(&text, "Failed to deliver %d record(s) for %s", e.Records, printable(e.Topic))
+		fmt.Fprintf(&text, "Failed to deliver %d record(s) for %s", e.Records, cmp.Or(printable(e.Topic), `""`))
 		if e.Partition != Unassigned {
 			fmt.Fprintf(&text, "-%d", e.Partition)
 		}

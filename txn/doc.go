@@ -1,6 +1,6 @@
 // Package txn has the types of a producer's transactions. Package weir has the
-// calls, such as Producer.Transact, and aliases for these. A [Group] and its
-// [Offset]s are what a pipeline commits along with the records that it writes.
+// calls, such as Producer.Transact, and aliases for all but [Recovery]. A pipeline
+// commits a [Group] and each [Offset] along with the records that it writes.
 //
 // A call that fails returns an [*Error], whose [Recovery] says what to do:
 //
