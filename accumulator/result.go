@@ -34,7 +34,8 @@ type failedRecords struct {
 }
 
 // Record returns a copy of the record if it failed, to send again or to put in
-// a dead-letter queue. It may be called at any time, from any goroutine.
+// a dead-letter queue. A pinned record is still pinned, so clear its Partition for
+// another topic. It may be called at any time, from any goroutine.
 func (r Result) Record() (Record, bool) {
 	switch {
 	case r.failed == nil:
