@@ -7,7 +7,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/bench"
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 )
 
 // advice puts a recommendation into words.
@@ -64,7 +64,7 @@ func (v *View) caveats(r *bench.Recommendation) (notes []string) {
 		notes = append(notes, "The others have only a fixed linger; the cheapest is "+v.withFigures(r.BestFixed)+".")
 	}
 	if open := float64(r.BestFixed.Settings.BatchSize) * float64(v.report.Workload.Partitions); open > javaBufferMemory {
-		notes = append(notes, "Java takes a whole batch.size for each open batch: lower it, or raise buffer.memory above "+units.Size(open)+".")
+		notes = append(notes, "Java takes a whole batch.size for each open batch: lower it, or raise buffer.memory above "+amount.Size(open)+".")
 	}
 	return append(notes, "Only weir was measured: confirm the others' settings with those clients.")
 }

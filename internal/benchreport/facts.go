@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/bench"
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 )
 
 // A fact is a line with a label. Without one, it goes on from the fact before.
@@ -63,7 +63,7 @@ func titled(name, description string) string {
 func traffic(w *bench.Workload) string {
 	load := exact(math.Round(w.Rate*100)/100) + " records/s"
 	if w.Shape == bench.ShapeClosedLoop {
-		load = units.Count(w.Callers, "caller")
+		load = amount.Count(w.Callers, "caller")
 	}
 	parts := []string{load + " for " + span(w.Duration)}
 	if len(w.Sizes) > 0 {
@@ -74,11 +74,11 @@ func traffic(w *bench.Workload) string {
 	case w.Keys == 0:
 		parts = append(parts, "no keys")
 	case w.Skew > 0:
-		parts = append(parts, units.Count(w.Keys, "key")+" with skew "+exact(w.Skew))
+		parts = append(parts, amount.Count(w.Keys, "key")+" with skew "+exact(w.Skew))
 	default:
-		parts = append(parts, units.Count(w.Keys, "key"))
+		parts = append(parts, amount.Count(w.Keys, "key"))
 	}
-	return strings.Join(append(parts, units.Count(w.Partitions, "partition")), ", ")
+	return strings.Join(append(parts, amount.Count(w.Partitions, "partition")), ", ")
 }
 
 func sizes(mix []bench.Size) string {
@@ -129,7 +129,7 @@ func (v *View) losses() []fact {
 	switch {
 	case len(lossy) > 0:
 		return []fact{
-			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), units.Count(len(v.rows), "row"))},
+			{"undelivered", fmt.Sprintf("records in %d of %s; latency is that of the delivered ones", len(lossy), amount.Count(len(v.rows), "row"))},
 			{"", lossy[0].Name + ": " + plain(lossy[0].FirstError)},
 		}
 	case !v.anyRow(func(r row) bool { return r.Delivered > 0 }):

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/bench"
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 )
 
 // A column is one of the table that the text and the page share.
@@ -39,7 +39,7 @@ func (v *View) columns() (shown []column) {
 		}})
 	}
 	tally := func(title string, of func(row) int64) {
-		add(v.anyRow(func(r row) bool { return of(r) > 0 }), column{Title: title, cell: func(r row) string { return units.Comma(of(r)) }})
+		add(v.anyRow(func(r row) bool { return of(r) > 0 }), column{Title: title, cell: func(r row) string { return amount.Comma(of(r)) }})
 	}
 
 	add(true, column{Title: "strategy", Words: true, cell: func(r row) string { return plain(r.Settings.Strategy) }})
@@ -56,7 +56,7 @@ func (v *View) columns() (shown []column) {
 	spread("requests", bench.Measurement.RequestsPerSecond)
 	number(true, "records", "/batch", bench.Measurement.RecordsPerBatch)
 	number(v.anyRow(func(r row) bool { return r.Settings.Compression != weir.CodecNone }), "compr.", "ratio", bench.Measurement.CompressionRatio)
-	add(true, column{Title: "peak", Unit: "memory", cell: func(r row) string { return units.Size(r.PeakBytes) }})
+	add(true, column{Title: "peak", Unit: "memory", cell: func(r row) string { return amount.Size(r.PeakBytes) }})
 	number(v.report.Place != bench.PlaceSimulator, "CPU", "%", func(m bench.Measurement) float64 { return 100 * float64(m.CPU) / float64(max(m.Duration, 1)) })
 	number(v.anyRow(func(r row) bool { return r.BlockedTime > 0 }), "blocked", "s", func(m bench.Measurement) float64 { return m.BlockedTime.Seconds() })
 	tally("failed", func(r row) int64 { return r.Failed })

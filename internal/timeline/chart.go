@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 )
 
 // Bounds on a chart, which keep the page small and legible whatever the run.
@@ -137,7 +137,7 @@ func (c *chart) addMarks() {
 		c.Marks, c.Height = append(c.Marks, drawn), c.Height+at(markHeight)
 	}
 	if hidden := len(c.run.marks) - len(c.Marks); hidden > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("Not drawn: %s.", units.Count(hidden, "later fault")))
+		c.Notes = append(c.Notes, fmt.Sprintf("Not drawn: %s.", amount.Count(hidden, "later fault")))
 	}
 }
 
@@ -152,7 +152,7 @@ func (c *chart) addRows() {
 	}
 	places := slices.SortedFunc(maps.Keys(byPlace), func(p, q place) int { return cmp.Or(cmp.Compare(failures[q], failures[p]), p.compare(q)) })
 	if len(places) > mostRows {
-		c.Notes = append(c.Notes, fmt.Sprintf("Of %s partitions, the %d with the most failures are drawn.", units.Comma(len(places)), mostRows))
+		c.Notes = append(c.Notes, fmt.Sprintf("Of %s partitions, the %d with the most failures are drawn.", amount.Comma(len(places)), mostRows))
 		places = places[:mostRows]
 	}
 	slices.SortFunc(places, place.compare)
@@ -166,7 +166,7 @@ func (c *chart) addRows() {
 			r.Label = "…" + r.Name[len(r.Name)-longest+1:]
 		}
 		if len(drawn) < len(all) {
-			r.Tally = units.Comma(len(drawn)) + " of " + r.Tally
+			r.Tally = amount.Comma(len(drawn)) + " of " + r.Tally
 		}
 		for i, b := range drawn {
 			r.Bars = append(r.Bars, c.bar(b, r.Y+at((height-needed)/2+lanes[i]*laneHeight)))

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/fault"
+	"github.com/weir/weir/internal/amount"
 	"github.com/weir/weir/internal/faultrule"
-	"github.com/weir/weir/internal/units"
 	"github.com/weir/weir/sim"
 )
 
@@ -35,7 +35,7 @@ func marks(s *sim.Scenario, end time.Duration) (all []mark) {
 		if t.Deleted {
 			all = append(all, mark{t.At, t.At, "delete topic " + t.Name})
 		} else if t.At > 0 {
-			all = append(all, mark{t.At, t.At, fmt.Sprintf("topic %s has %s", t.Name, units.Count(max(t.Partitions, 1), "partition"))})
+			all = append(all, mark{t.At, t.At, fmt.Sprintf("topic %s has %s", t.Name, amount.Count(max(t.Partitions, 1), "partition"))})
 		}
 	}
 	faults := slices.SortedStableFunc(slices.Values(s.Faults), func(a, b sim.TimedFault) int { return cmp.Compare(a.At, b.At) })

@@ -8,7 +8,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 )
 
 // A line is one step in a story, or without a time a remark on the one before.
@@ -20,7 +20,7 @@ func (b *batch) story(marks []mark) []line {
 	const head, tail = 5, 3 // steps that are always told
 	title := fmt.Sprintf("batch %d, %v", b.number, b.place)
 	if b.end.Records > 0 {
-		title += fmt.Sprintf(": %s, %s", records(b.end.Records), units.Size(b.end.Size))
+		title += fmt.Sprintf(": %s, %s", records(b.end.Records), amount.Size(b.end.Size))
 	}
 	lines := []line{{"", title}}
 	if !b.piece && b.created < b.steps[0].At {
@@ -34,7 +34,7 @@ func (b *batch) story(marks []mark) []line {
 				skipped++
 			}
 			if i == end-tail {
-				lines = append(lines, line{"", "  ... " + units.Count(skipped, "more attempt")})
+				lines = append(lines, line{"", "  ... " + amount.Count(skipped, "more attempt")})
 			}
 			continue
 		}
@@ -172,11 +172,11 @@ func (g group) story(marks []mark) []line {
 	}
 	where, lasted := rest[0].String(), slices.Min(lives).String()
 	if len(places) > 1 {
-		where = units.Count(len(places), "partition")
+		where = amount.Count(len(places), "partition")
 	}
 	if longest := slices.Max(lives).String(); longest != lasted {
 		lasted += " to " + longest
 	}
 	return append(lines, line{"", fmt.Sprintf("and %s more like it up to %s: %s in %s, %s after %s",
-		units.Comma(len(rest)), clock(rest[len(rest)-1].start()), records(total), where, g[0].outcome(), lasted)})
+		amount.Comma(len(rest)), clock(rest[len(rest)-1].start()), records(total), where, g[0].outcome(), lasted)})
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/accumulator"
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 	"github.com/weir/weir/sim"
 )
 
@@ -101,7 +101,7 @@ func (s *Study) Err() error {
 	var errs []error
 	for _, r := range s.runs {
 		if errs = append(errs, r.broken); len(r.Unmet) > 0 {
-			errs = append(errs, fmt.Errorf("%s not met", units.Count(len(r.Unmet), "expectation")))
+			errs = append(errs, fmt.Errorf("%s not met", amount.Count(len(r.Unmet), "expectation")))
 		}
 	}
 	return errors.Join(errs...)

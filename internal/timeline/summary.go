@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/amount"
 	"github.com/weir/weir/internal/property"
 	"github.com/weir/weir/internal/secure"
-	"github.com/weir/weir/internal/units"
 	"github.com/weir/weir/sim"
 )
 
@@ -88,13 +88,13 @@ func (r *run) facts() (facts []fact) {
 	add("delivered", "%s", records(r.Delivered))
 	add("failed", "%s", records(r.Failed))
 	for _, c := range s.causes {
-		add("", "%s %v, the first at %s; %s", units.Comma(c.records), c.first.Err.Cause, clock(c.first.At), fate(c))
+		add("", "%s %v, the first at %s; %s", amount.Comma(c.records), c.first.Err.Cause, clock(c.first.At), fate(c))
 	}
 	if r.Refused > 0 {
 		add("refused", "%s; the first: %s", records(r.Refused), strings.TrimPrefix(s.firstRefusal.Error(), "weir: "))
 	}
 	if s.written > 0 {
-		add("in the log", "%s, among them %s that failed", records(r.Stored), units.Comma(s.written))
+		add("in the log", "%s, among them %s that failed", records(r.Stored), amount.Comma(s.written))
 	} else {
 		add("in the log", "%s", records(r.Stored))
 	}
@@ -104,10 +104,10 @@ func (r *run) facts() (facts []fact) {
 	}
 	if stats := &r.Stats; stats.Batches > 0 {
 		add("sent", "%s in %s, %s; %s on the wire", batches(int(stats.Batches)),
-			units.Count(stats.Requests, "request"), units.Count(stats.Retries, "retry"), units.Size(stats.WireBytes))
+			amount.Count(stats.Requests, "request"), amount.Count(stats.Retries, "retry"), amount.Size(stats.WireBytes))
 		add("left for", "%s", reasons(stats.Reasons))
 	}
-	add("buffer", "at most %s of %s", units.Size(r.PeakBytes), units.Size(r.Config.BufferMemory))
+	add("buffer", "at most %s of %s", amount.Size(r.PeakBytes), amount.Size(r.Config.BufferMemory))
 	add("took", "%s of virtual time, under the %v policy", clock(r.Duration), r.Config.ExpiryPolicy)
 	return facts
 }
@@ -116,14 +116,14 @@ func fate(c *causeTotal) string {
 	if c.maybeWritten == 0 {
 		return "not written"
 	}
-	return units.Comma(c.maybeWritten) + " may have been written"
+	return amount.Comma(c.maybeWritten) + " may have been written"
 }
 
 func reasons(counts map[weir.Reason]int64) string {
 	var parts []string
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
 		if counts[reason] > 0 {
-			parts = append(parts, fmt.Sprintf("%v %s", reason, units.Comma(counts[reason])))
+			parts = append(parts, fmt.Sprintf("%v %s", reason, amount.Comma(counts[reason])))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -147,15 +147,15 @@ func (s *Study) comparison() (rows [][]string) {
 		}
 	}
 	row("expiry.policy", func(r *run) string { return r.Config.ExpiryPolicy.String() })
-	row("delivered", func(r *run) string { return units.Comma(r.Delivered) })
-	row("failed", func(r *run) string { return units.Comma(r.Failed) })
-	row("maybe written", func(r *run) string { return units.Comma(r.summary.maybeWritten) })
-	row("refused", func(r *run) string { return units.Comma(r.Refused) })
-	row("in the log", func(r *run) string { return units.Comma(r.Stored) })
+	row("delivered", func(r *run) string { return amount.Comma(r.Delivered) })
+	row("failed", func(r *run) string { return amount.Comma(r.Failed) })
+	row("maybe written", func(r *run) string { return amount.Comma(r.summary.maybeWritten) })
+	row("refused", func(r *run) string { return amount.Comma(r.Refused) })
+	row("in the log", func(r *run) string { return amount.Comma(r.Stored) })
 	if s.Scenario.Transactions.Length > 0 {
-		row("visible", func(r *run) string { return units.Comma(r.Visible) })
-		row("committed", func(r *run) string { return units.Comma(r.Committed) })
-		row("aborted", func(r *run) string { return units.Comma(r.Aborted) })
+		row("visible", func(r *run) string { return amount.Comma(r.Visible) })
+		row("committed", func(r *run) string { return amount.Comma(r.Committed) })
+		row("aborted", func(r *run) string { return amount.Comma(r.Aborted) })
 	}
 	row("causes", func(r *run) string {
 		var names []string
@@ -172,8 +172,8 @@ func (s *Study) comparison() (rows [][]string) {
 		}
 		return brief(r.summary.slowest).String()
 	})
-	row("batches sent", func(r *run) string { return units.Comma(r.Stats.Batches) })
-	row("retries", func(r *run) string { return units.Comma(r.Stats.Retries) })
+	row("batches sent", func(r *run) string { return amount.Comma(r.Stats.Batches) })
+	row("retries", func(r *run) string { return amount.Comma(r.Stats.Retries) })
 	return rows
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/weir/weir/internal/amount"
 	"github.com/weir/weir/internal/harmless"
-	"github.com/weir/weir/internal/units"
 )
 
 const (
@@ -88,7 +88,7 @@ func (r *run) writeStories(w io.Writer, all bool) {
 		}
 	}
 	if untoldBatches+untoldMarks > 0 {
-		writeLines(w, line{"", fmt.Sprintf("Not shown: %s and %s. --all lists them.", batches(untoldBatches), units.Count(untoldMarks, "fault"))})
+		writeLines(w, line{"", fmt.Sprintf("Not shown: %s and %s. --all lists them.", batches(untoldBatches), amount.Count(untoldMarks, "fault"))})
 	}
 	if r.DroppedEvents > 0 {
 		writeLines(w, line{"", r.cutShort()})
@@ -102,7 +102,7 @@ func (r *run) writeStories(w io.Writer, all bool) {
 
 func (r *run) cutShort() string {
 	return fmt.Sprintf("Batches are followed up to %s, for %s steps. The summary covers the whole run.",
-		clock(r.Events[len(r.Events)-1].At), units.Comma(len(r.Events)))
+		clock(r.Events[len(r.Events)-1].At), amount.Comma(len(r.Events)))
 }
 
 func (s *Study) writeComparison(w io.Writer) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/units"
+	"github.com/weir/weir/internal/amount"
 	"github.com/weir/weir/sim"
 )
 
@@ -33,7 +33,7 @@ func (t transaction) troubled() bool {
 }
 
 func (t transaction) title() string {
-	return fmt.Sprintf("transaction %d, %s: %s, %s visible", t.number, t.Outcome, records(t.Records), units.Comma(t.Visible))
+	return fmt.Sprintf("transaction %d, %s: %s, %s visible", t.number, t.Outcome, records(t.Records), amount.Comma(t.Visible))
 }
 
 func (t transaction) story() []line {
@@ -71,7 +71,7 @@ func (r *run) writeTransactions(w io.Writer, all bool) {
 	}
 }
 
-func transactionCount(n int) string { return units.Count(n, "transaction") }
+func transactionCount(n int) string { return amount.Count(n, "transaction") }
 
 func (r *run) transactionFacts() []fact {
 	if len(r.Transactions) == 0 {
@@ -121,9 +121,9 @@ func (c *chart) addTransactions() {
 		return
 	}
 	r := row{Y: c.Height, Height: at(leastRowHeight), Name: "transactions", Label: "transactions"}
-	r.Tally = fmt.Sprintf("%s of %s committed", units.Comma(c.run.Committed), units.Comma(len(all)))
+	r.Tally = fmt.Sprintf("%s of %s committed", amount.Comma(c.run.Committed), amount.Comma(len(all)))
 	if len(all) > most {
-		all, c.Notes = all[:most], append(c.Notes, fmt.Sprintf("Not drawn: %s.", units.Count(len(all)-most, "later transaction")))
+		all, c.Notes = all[:most], append(c.Notes, fmt.Sprintf("Not drawn: %s.", amount.Count(len(all)-most, "later transaction")))
 	}
 	for i, t := range all {
 		var details []string

@@ -6,12 +6,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weir/weir/internal/amount"
 	"github.com/weir/weir/internal/harmless"
-	"github.com/weir/weir/internal/units"
 )
 
-func records(n int) string { return units.Count(n, "record") }
-func batches(n int) string { return units.Count(n, "batch") }
+func records(n int) string { return amount.Count(n, "record") }
+func batches(n int) string { return amount.Count(n, "batch") }
 
 // clock gives a time since the start, to the millisecond.
 func clock(at time.Duration) string {

@@ -1,5 +1,4 @@
-// Package units reads durations and sizes as people type them, in flags and in files,
-// and writes counts and sizes in one way for every report.
+// Package units reads durations and sizes as people type them, in flags and in files.
 package units
 
 import (

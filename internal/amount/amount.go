@@ -1,4 +1,5 @@
-package units
+// Package amount writes counts and sizes in one way for every report.
+package amount
 
 import (
 	"github.com/dustin/go-humanize"
