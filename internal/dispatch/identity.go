@@ -17,6 +17,8 @@ import (
 // its batches. A partition with unresolved batches keeps the one that it has.
 type identity struct {
 	first wire.Sequence // with base 0, or NoSequence
+	// former is the first that was given up with its cluster. The next may hand out the same ID.
+	former *wire.Sequence
 
 	// A transactional producer gets each epoch from its coordinator. Its own is spent once it has been retired.
 	transactional, spent bool
@@ -30,6 +32,14 @@ type identity struct {
 func (id *identity) known() bool { return id.first.ProducerID >= 0 }
 
 func (id *identity) forget() { id.first = wire.NoSequence() }
+
+// leaveCluster has the next cluster asked for an ID.
+func (id *identity) leaveCluster() {
+	if id.known() {
+		id.former = new(id.first)
+	}
+	id.forget()
+}
 
 func (id *identity) owns(s wire.Sequence) bool {
 	return s.ProducerID == id.first.ProducerID && s.Epoch == id.first.Epoch
@@ -71,7 +81,13 @@ func (d *Dispatcher) identified(resp *kmsg.InitProducerIDResponse) {
 	d.noteIdentity()
 	id := &d.identity
 	if resp.ErrorCode == 0 && resp.ProducerID >= 0 && resp.ProducerEpoch >= 0 {
+		former := id.former
 		*id = identity{first: wire.Sequence{ProducerID: resp.ProducerID, Epoch: resp.ProducerEpoch}}
+		if former != nil && former.ProducerID == resp.ProducerID && former.Epoch >= resp.ProducerEpoch {
+			// Batches under the former epoch may have reached this cluster, so it must not come again.
+			id.first = *former
+			id.retire(*former)
+		}
 		return
 	}
 	id.failures++

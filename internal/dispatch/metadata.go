@@ -114,7 +114,7 @@ func (d *Dispatcher) noteCluster(id string) {
 	if old := d.control.cluster; old != "" && old != id {
 		d.hangUpOnBrokers()
 		if d.txn == nil {
-			d.identity.forget()
+			d.identity.leaveCluster()
 		}
 	}
 	d.control.cluster = id
