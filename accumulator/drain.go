@@ -9,7 +9,7 @@ import (
 
 // Drain appends to out the batches for one request to a destination: none
 // unless one is ready, at most one per partition, and within MaxRequestSize.
-// Over a short [Path] it may stop sooner, though not before 128 batches.
+// With the buffer half full it may stop sooner, though not before 128 batches.
 // Partitions take turns, so none starves. The caller must hand each batch back.
 func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) []*Batch {
 	a.lock(now)
@@ -20,7 +20,7 @@ func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) 
 		return out
 	}
 	start, room := len(out), a.cfg.MaxRequestSize
-	for most := d.batchesPerRequest(); len(out)-start < most; {
+	for most := a.batchesPerRequest(d); len(out)-start < most; {
 		q := d.ready.Front()
 		if q == nil && a.cfg.RideAlong && len(out) > start {
 			q = d.lingering.Front()
@@ -79,12 +79,13 @@ func (a *Accumulator) take(b *Batch) {
 	a.observe(EventSent, b)
 }
 
-// batchesPerRequest keeps no more batches in flight than can be turned over in a round
-// trip. Any more would only queue on the way, sealed and small, and take the memory
-// in which they could have grown. With 10,000 partitions that halves the speed.
-func (d *destination) batchesPerRequest() int {
+// batchesPerRequest keeps, when memory is short, no more batches in flight than can be
+// turned over in a round trip. Any more would only queue on the way, sealed and small,
+// and take the memory in which they could have grown: with 10,000 partitions that halves
+// the speed. Otherwise there is no limit, as each request costs a wait for the replicas.
+func (a *Accumulator) batchesPerRequest(d *destination) int {
 	const least, turnover = 128, 8 * time.Microsecond
-	if d.path.RoundTrip <= 0 {
+	if d.path.RoundTrip <= 0 || a.held < a.cfg.BufferMemory/2 {
 		return math.MaxInt
 	}
 	inFlight := int(min(d.path.RoundTrip/turnover, math.MaxInt32))

@@ -215,19 +215,21 @@ func TestObserveSeesEachStepOfABatchsLife(t *testing.T) {
 	})
 }
 
-func TestARequestTakesNoMoreBatchesThanItsRoundTripNeeds(t *testing.T) {
-	const partitions = 400
+func TestWhenMemoryIsShortARequestTakesNoMoreBatchesThanItsRoundTripNeeds(t *testing.T) {
+	const partitions, tight, ample = 400, 400_000, 4_000_000
 	for _, c := range []struct {
-		path accumulator.Path
-		want []int
+		memory int
+		path   accumulator.Path
+		want   []int
 	}{
-		{accumulator.Path{MaxInFlight: 5}, []int{400}},
-		{accumulator.Path{MaxInFlight: 5, RoundTrip: ms}, []int{128, 128, 128, 16}},
-		{accumulator.Path{MaxInFlight: 5, RoundTrip: 10 * ms}, []int{250, 150}},
-		{accumulator.Path{MaxInFlight: 1, RoundTrip: 2 * ms}, []int{250, 150}},
-		{accumulator.Path{MaxInFlight: 5, RoundTrip: 50 * ms}, []int{400}},
+		{tight, accumulator.Path{MaxInFlight: 5}, []int{400}},
+		{tight, accumulator.Path{MaxInFlight: 5, RoundTrip: ms}, []int{128, 128, 128, 16}},
+		{tight, accumulator.Path{MaxInFlight: 5, RoundTrip: 10 * ms}, []int{250, 150}},
+		{tight, accumulator.Path{MaxInFlight: 1, RoundTrip: 2 * ms}, []int{250, 150}},
+		{tight, accumulator.Path{MaxInFlight: 5, RoundTrip: 50 * ms}, []int{400}},
+		{ample, accumulator.Path{MaxInFlight: 5, RoundTrip: ms}, []int{400}},
 	} {
-		acc := newAccumulator(t, func(*accumulator.Config) {})
+		acc := newAccumulator(t, func(cfg *accumulator.Config) { cfg.BufferMemory = c.memory })
 		acc.SetPath(0, 0, c.path)
 		for p := range int32(partitions) {
 			acc.Queue("t", p).Route(0, 0)
@@ -240,7 +242,7 @@ func TestARequestTakesNoMoreBatchesThanItsRoundTripNeeds(t *testing.T) {
 			got = append(got, len(acc.Drain(5*ms, 0, nil)))
 		}
 		if !slices.Equal(got, c.want) {
-			t.Errorf("over %+v the requests have %v batches, want %v", c.path, got, c.want)
+			t.Errorf("with %d bytes and %+v the requests have %v batches, want %v", c.memory, c.path, got, c.want)
 		}
 	}
 }

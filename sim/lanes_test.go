@@ -32,6 +32,17 @@ func TestADistantBrokerGetsMoreConnections(t *testing.T) {
 	}
 }
 
+func TestRequestsThatAreFullOfSmallBatchesCountAsLarge(t *testing.T) {
+	crowded := func(s *sim.Scenario) {
+		s.Settings["max.request.size"], s.Settings["buffer.memory"] = "1000000", "6000000"
+		s.Cluster.Topics[0].Partitions, s.Cluster.RoundTrip = 10_000, 12*ms
+		s.Traffic = []sim.Stream{{Topic: "t", Count: 100_000, Size: 100, Keys: 1_000_000}}
+	}
+	if got := speedUp(t, crowded); got < 1.5 {
+		t.Errorf("four connections are %.2f times as fast as one, want at least 1.5", got)
+	}
+}
+
 func TestOneConnectionIsKeptWhereTheWindowIsNotTheLimit(t *testing.T) {
 	for name, edit := range map[string]func(*sim.Scenario){
 		"a slow broker":  func(s *sim.Scenario) { s.Cluster.RequestTime = 50 * ms },
