@@ -46,6 +46,10 @@ func (c *Config) warnOfTimes(w *warnings) {
 		election   = 10 * time.Second // about what a cluster takes to replace a leader that has died
 		silentDrop = 4 * time.Minute  // of an idle connection, by Azure's load balancers
 	)
+	const bareNumber = "%s is %v: a time.Duration counts nanoseconds, so multiply it by time.Millisecond"
+	w.addIf(0 < c.Linger && c.Linger < time.Microsecond, bareNumber, "linger.ms", c.Linger)
+	w.addIf(0 < c.MaxBlock && c.MaxBlock < time.Millisecond, bareNumber, "max.block.ms", c.MaxBlock)
+	w.addIf(0 < c.RequestTimeout && c.RequestTimeout < time.Millisecond, bareNumber, "request.timeout.ms", c.RequestTimeout)
 	timeout := c.deliveryTimeout()
 	w.addIf(c.Acks != AcksNone && timeout-c.Linger <= c.RequestTimeout,
 		"delivery.timeout.ms (%v) leaves no time for a retry after linger.ms (%v) and request.timeout.ms (%v), so one dead connection expires records: lower request.timeout.ms or raise delivery.timeout.ms",

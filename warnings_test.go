@@ -3,6 +3,8 @@ package weir_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/weir/weir"
 )
 
 func TestWarnings(t *testing.T) {
@@ -49,5 +51,13 @@ func TestWarnings(t *testing.T) {
 		if !ok {
 			t.Errorf("%s: got %q, want %q", settings, got, want)
 		}
+	}
+}
+
+func TestABareNumberForADurationIsWarnedOf(t *testing.T) {
+	cfg := weir.DefaultConfig("broker.invalid")
+	cfg.Linger, cfg.MaxBlock, cfg.RequestTimeout = 50, 60_000, 30_000
+	if got := strings.Join(cfg.Warnings(), "\n"); strings.Count(got, "counts nanoseconds") != 3 || !strings.Contains(got, "linger.ms is 50ns") {
+		t.Errorf("got %s", got)
 	}
 }

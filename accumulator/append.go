@@ -88,10 +88,16 @@ func (q *Queue) TryAppend(now time.Duration, timestamp int64, r *Record, done fu
 	}
 	if ok {
 		b.lastAppend = now
-		q.nextRecord, q.lastReceipt = b.records.Next(), uintptr(unsafe.Pointer(last))
+		q.hint(b, last)
 	}
 	q.mu.Unlock()
 	return ok
+}
+
+// hint notes where the next append will write.
+func (q *Queue) hint(b *Batch, last *receipt) {
+	tail := b.records.Tail()
+	q.nextRecord, q.lastReceipt = uintptr(unsafe.Pointer(unsafe.SliceData(tail)))+uintptr(len(tail)), uintptr(unsafe.Pointer(last))
 }
 
 // Append is [Accumulator.AppendWith] for a caller that has chosen the queue. It
@@ -121,7 +127,7 @@ func (q *Queue) appendAndUnlock(timestamp int64, r *Record, opts AppendOptions) 
 		return err
 	}
 	b.records.Append(r.Key, r.Value, r.Headers, timestamp)
-	q.nextRecord, q.lastReceipt = b.records.Next(), uintptr(unsafe.Pointer(&b.receipts[len(b.receipts)-1]))
+	q.hint(b, &b.receipts[len(b.receipts)-1])
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package accumulator
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -93,6 +94,8 @@ const (
 // or at odds with another.
 func (c *Config) Validate() error {
 	switch {
+	case c.DeliveryTimeout == 0 && c.MaxRequestSize == 0 && c.BufferMemory == 0:
+		return errors.New("delivery.timeout.ms is 0s, and the sizes are 0 too: a Config must start from DefaultConfig")
 	case c.Linger < 0:
 		return fmt.Errorf("linger.ms is %v: it must not be negative", c.Linger)
 	case c.DeliveryTimeout <= c.Linger:

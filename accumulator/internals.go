@@ -11,7 +11,7 @@ import (
 // Most of them stand beside the state that they use.
 type internals struct{ *Accumulator }
 
-// Internal is for weir's own packages. No other module can make its argument.
+// Internal is for weir's own packages, and is outside the promise of compatibility.
 func (a *Accumulator) Internal(backstage.Pass) internals { return internals{a} } //nolint:revive // unexported, so that it is no part of the API
 
 // Roaming adds that the caller could take the record to another queue. Its

@@ -89,7 +89,7 @@ type TopicStats struct {
 	Skew float64
 	// Busiest is that partition, unless Skew is 0.
 	Busiest int32
-	// Partitions is in order of number. [Unassigned] comes first, if records have waited for metadata.
+	// Partitions is in order of number. [Unassigned] comes last, if records have waited for metadata.
 	Partitions []PartitionStats
 }
 
@@ -153,6 +153,9 @@ func (a *Accumulator) queuesOf(name string) []*Queue {
 		t.sorted = make([]*Queue, 0, len(t.queues))
 		for _, partition := range slices.Sorted(maps.Keys(t.queues)) {
 			t.sorted = append(t.sorted, t.queues[partition])
+		}
+		if t.sorted[0] == t.unassigned {
+			t.sorted = append(t.sorted[1:], t.unassigned) // so that a partition's number is its index
 		}
 	}
 	return t.sorted

@@ -23,7 +23,7 @@ type conn struct {
 	busy   sync.WaitGroup // all that may read a request: the writer, the reader, compression
 
 	turn      chan struct{} // gives the writer the turn to write
-	mu        sync.Mutex    // guards writing, outbox and awaited
+	mu        sync.Mutex    // guards writing, outbox, awaited and the turn to read
 	writing   bool          // the writer has that turn, or a goroutine on the shortcut
 	outbox    []outgoing
 	awaited   []awaited // the responses that are due, oldest first

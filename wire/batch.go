@@ -148,10 +148,8 @@ func (b *Batch) tryAppendAny(key, value []byte, headers []Header, timestamp int6
 	return true
 }
 
-// Next returns the address at which the next record would start, as a hint for prefetching.
-func (b *Batch) Next() uintptr {
-	return uintptr(unsafe.Pointer(unsafe.SliceData(b.tail))) + uintptr(len(b.tail))
-}
+// Tail returns what has been written to the current chunk. It must only be read.
+func (b *Batch) Tail() []byte { return b.tail }
 
 // Append copies a record into the batch, which must have [Batch.Room] for
 // [Batch.SizeOf] it.

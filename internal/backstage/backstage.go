@@ -1,6 +1,6 @@
 // Package backstage holds what weir's own sender shares with package accumulator
-// beyond its public API. Since no other module can name a [Pass], none can come to
-// depend on those calls, and they stay free to change.
+// beyond its public API. No other module can name a [Pass], so none will come to
+// depend on those calls by accident, and they stay free to change.
 package backstage
 
 import (
