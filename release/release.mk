@@ -10,7 +10,7 @@ api-check: ## Fail on an incompatible change to the API in release/api.txt
 	go -C release/apicheck test .
 	go -C release/apicheck run . ../.. ../api.txt
 
-api-record: ## Write release/api.txt anew
+api-record: ## Add what is new to release/api.txt
 	go -C release/apicheck run . -write ../.. ../api.txt
 
 dist: ## Build the archives of PLATFORMS and their checksums, into dist/

@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/send"
 	"github.com/weir/weir/internal/timeline"
 	"github.com/weir/weir/monitor"
+	"github.com/weir/weir/sim"
 	"github.com/weir/weir/weirprom"
 )
 
@@ -37,6 +38,9 @@ func TestPromisesAreKept(t *testing.T) {
 		keyLines("json sim ", reflect.TypeFor[timeline.JSON]()),
 		benchKeyLines(t),
 		metricLines(t),
+		prefixed("setting ", settingNames()),
+		prefixed("scenario ", sim.Builtins()),
+		csvLines(),
 	)
 	promised := strings.FieldsFunc(contentOf(t, promisesFile), func(c rune) bool { return c == '\n' || c == '\r' })
 	for _, line := range promised {
@@ -47,6 +51,18 @@ func TestPromisesAreKept(t *testing.T) {
 	if added := slices.DeleteFunc(kept, func(line string) bool { return slices.Contains(promised, line) }); len(added) > 0 {
 		t.Errorf("these are new; to promise them, add them to %s:\n%s", promisesFile, strings.Join(added, "\n"))
 	}
+}
+
+func prefixed(prefix string, names []string) (lines []string) {
+	for _, name := range names {
+		lines = append(lines, prefix+name)
+	}
+	return lines
+}
+
+func csvLines() []string {
+	header, _, _ := strings.Cut(runBench("", "--csv --linger 5ms --duration 100ms").stdout, "\n")
+	return prefixed("csv bench ", strings.Split(strings.TrimSpace(header), ","))
 }
 
 func flagLines(cmd *cobra.Command) []string {

@@ -1,5 +1,5 @@
 // Apicheck compares a module's public API with a record of it, by apidiff's rules,
-// and fails on an incompatible change. With -write it makes the record anew.
+// and fails on an incompatible change. With -write it then records the additions.
 //
 //	apicheck [-write] MODULE-DIRECTORY RECORD
 //
@@ -23,7 +23,7 @@ var errBroken = errors.New("these changes would break programs that use the reco
 
 func main() {
 	log.SetFlags(0)
-	write := flag.Bool("write", false, "record the API as it is now")
+	write := flag.Bool("write", false, "record the API as it is now, unless that breaks the record")
 	flag.Parse()
 	if flag.NArg() != 2 {
 		log.Fatal("usage: apicheck [-write] MODULE-DIRECTORY RECORD")
@@ -47,10 +47,10 @@ func run(dir, recordPath string, write bool, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if write {
-		return os.WriteFile(recordPath, current, 0o666)
-	}
 	recorded, err := os.ReadFile(recordPath)
+	if write && errors.Is(err, os.ErrNotExist) {
+		recorded, err = current, nil
+	}
 	if err != nil {
 		return err
 	}
@@ -66,6 +66,9 @@ func run(dir, recordPath string, write bool, out io.Writer) error {
 		if !change.Compatible {
 			return errBroken
 		}
+	}
+	if write {
+		return os.WriteFile(recordPath, current, 0o666)
 	}
 	return nil
 }

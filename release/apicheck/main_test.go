@@ -61,6 +61,9 @@ func TestOnlyABreakFails(t *testing.T) {
 	if _, err := check(t, sample, true); err != nil {
 		t.Fatal(err)
 	}
+	if _, err := check(t, strings.Replace(sample, "First", "first", 1), true); !errors.Is(err, errBroken) {
+		t.Errorf("recording a break gave %v", err)
+	}
 	for _, c := range []struct{ name, from, to, broken string }{
 		{"new field", "Topic string", "Topic, Key string", ""},
 		{"new function", "func First", "func Last() {}\nfunc First", ""},
