@@ -13,6 +13,7 @@ import (
 func (c *Config) Warnings() []string {
 	w := warnings(c.security.Warnings(c.layers()))
 	c.warnOfLoss(&w)
+	c.warnOfBareNumbers(&w)
 	c.warnOfTimes(&w)
 	c.warnOfSizes(&w)
 	w.addIf(c.IgnoreKeys && c.partitioner() != partition.Random,
@@ -41,15 +42,37 @@ func (c *Config) warnOfLoss(w *warnings) {
 	w.addIf(true, "idempotence is off, so a retry can %s: set enable.idempotence=true, which needs acks=all and max.in.flight.requests.per.connection of at most 5", harm)
 }
 
+// warnOfBareNumbers looks for milliseconds that were assigned to a time.Duration as they
+// are. RequestTimeout and its like need no warning: so short a one is refused.
+func (c *Config) warnOfBareNumbers(w *warnings) {
+	const wait, age = 100 * time.Microsecond, 10 * time.Millisecond
+	for _, d := range []struct {
+		name         string
+		value, least time.Duration
+	}{
+		{"linger.ms", c.Linger, 2 * time.Microsecond},
+		{"max.block.ms", c.MaxBlock, time.Millisecond},
+		{"delivery.timeout.ms", c.DeliveryTimeout, time.Millisecond},
+		{"socket.connection.setup.timeout.ms", c.ConnectTimeout, time.Millisecond},
+		{"retry.backoff.ms", c.RetryBackoff, wait},
+		{"retry.backoff.max.ms", c.RetryBackoffMax, wait},
+		{"reconnect.backoff.ms", c.ReconnectBackoff, wait},
+		{"reconnect.backoff.max.ms", c.ReconnectBackoffMax, wait},
+		{"connections.max.idle.ms", c.ConnectionMaxIdle, age},
+		{"metadata.max.age.ms", c.MetadataMaxAge, age},
+		{"metadata.max.idle.ms", c.MetadataMaxIdle, age},
+		{"topic.metadata.propagation.max.ms", c.UnknownTopicWait, age},
+	} {
+		w.addIf(0 < d.value && d.value < d.least && d.value%time.Millisecond != 0,
+			"%s is %v: a time.Duration counts nanoseconds, so multiply it by time.Millisecond", d.name, d.value)
+	}
+}
+
 func (c *Config) warnOfTimes(w *warnings) {
 	const (
 		election   = 10 * time.Second // about what a cluster takes to replace a leader that has died
 		silentDrop = 4 * time.Minute  // of an idle connection, by Azure's load balancers
 	)
-	const bareNumber = "%s is %v: a time.Duration counts nanoseconds, so multiply it by time.Millisecond"
-	w.addIf(0 < c.Linger && c.Linger < time.Microsecond, bareNumber, "linger.ms", c.Linger)
-	w.addIf(0 < c.MaxBlock && c.MaxBlock < time.Millisecond, bareNumber, "max.block.ms", c.MaxBlock)
-	w.addIf(0 < c.RequestTimeout && c.RequestTimeout < time.Millisecond, bareNumber, "request.timeout.ms", c.RequestTimeout)
 	timeout := c.deliveryTimeout()
 	w.addIf(c.Acks != AcksNone && timeout-c.Linger <= c.RequestTimeout,
 		"delivery.timeout.ms (%v) leaves no time for a retry after linger.ms (%v) and request.timeout.ms (%v), so one dead connection expires records: lower request.timeout.ms or raise delivery.timeout.ms",

@@ -1,8 +1,10 @@
 package weir_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir"
 )
@@ -54,10 +56,16 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestABareNumberForADurationIsWarnedOf(t *testing.T) {
-	cfg := weir.DefaultConfig("broker.invalid")
-	cfg.Linger, cfg.MaxBlock, cfg.RequestTimeout = 50, 60_000, 30_000
-	if got := strings.Join(cfg.Warnings(), "\n"); strings.Count(got, "counts nanoseconds") != 3 || !strings.Contains(got, "linger.ms is 50ns") {
-		t.Errorf("got %s", got)
+func TestABareNumberForAnyDurationIsRefusedOrWarnedOf(t *testing.T) {
+	for field := range reflect.TypeFor[weir.Config]().Fields() {
+		if field.Type != reflect.TypeFor[time.Duration]() {
+			continue
+		}
+		cfg := weir.DefaultConfig("broker.invalid")
+		cfg.Linger, cfg.TransactionalID = 0, "id"
+		reflect.ValueOf(&cfg).Elem().FieldByName(field.Name).SetInt(1000)
+		if _, _, err := cfg.Parts(); err == nil && !strings.Contains(strings.Join(cfg.Warnings(), "\n"), "is 1µs: a time.Duration counts nanoseconds") {
+			t.Errorf("%s = 1000 passes without a word", field.Name)
+		}
 	}
 }
