@@ -155,7 +155,7 @@ func (a *Accumulator) queuesOf(name string) []*Queue {
 			t.sorted = append(t.sorted, t.queues[partition])
 		}
 		if t.sorted[0] == t.unassigned {
-			t.sorted = append(t.sorted[1:], t.unassigned) // so that a partition's number is its index
+			t.sorted = append(t.sorted[1:], t.unassigned) // so that, once a sender has made every queue, a partition's number is its index
 		}
 	}
 	return t.sorted

@@ -164,3 +164,12 @@ func TestStatsCountOutcomesAndReasons(t *testing.T) {
 		t.Errorf("reasons %v, want %v", s.Reasons, want)
 	}
 }
+
+func TestRecordsWithoutAPartitionComeLastInASnapshot(t *testing.T) {
+	r := newRig(t, onePerBatch)
+	r.add(0, 10)
+	r.add(unpinned, 10)
+	partitions := r.TopicStats(r.now)[0].Partitions
+	wantEqual(t, "the first", partitions[0].Partition, 0)
+	wantEqual(t, "the last", partitions[len(partitions)-1].Partition, accumulator.Unassigned)
+}

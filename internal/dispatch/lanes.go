@@ -26,7 +26,6 @@ type strain struct {
 
 const (
 	longPath    = 10 * time.Millisecond // a shorter one takes half a gigabyte a second as it is
-	manyBatches = 250                   // what a drain allows a request over such a path, when memory is short
 	lanesLinger = 30 * time.Second      // extra lanes make more requests, so they go when the load does
 	lanesPause  = 5 * time.Minute       // after one has failed: brokers can limit connections
 )
@@ -44,6 +43,7 @@ func (d *Dispatcher) gauge(b *broker, r *Request) {
 	if s.fastest == 0 || took < s.fastest {
 		s.fastest = max(took, 1)
 	}
+	manyBatches := max(128, 1250/d.cfg.MaxInFlight) // all that a drain allows over a long path, when memory is short
 	large := r.size >= d.maxRequestSize/2 || len(r.attempts) >= manyBatches
 	if large {
 		main.lastLarge = d.now
