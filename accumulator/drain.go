@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir/weir/internal/backstage"
 	"github.com/weir/weir/wire"
 )
 
@@ -84,12 +85,10 @@ func (a *Accumulator) take(b *Batch) {
 // and take the memory in which they could have grown: with 10,000 partitions that halves
 // the speed. Otherwise there is no limit, as each request costs a wait for the replicas.
 func (a *Accumulator) batchesPerRequest(d *destination) int {
-	const least, turnover = 128, 8 * time.Microsecond
 	if d.path.RoundTrip <= 0 || a.held < a.cfg.BufferMemory/2 {
 		return math.MaxInt
 	}
-	inFlight := int(min(d.path.RoundTrip/turnover, math.MaxInt32))
-	return max(inFlight/max(d.path.MaxInFlight, 1), least)
+	return backstage.BatchesPerRequest(d.path.RoundTrip, d.path.MaxInFlight)
 }
 
 // tooLate reports whether sending b would only waste the broker's time. Without

@@ -5,6 +5,7 @@ package backstage
 
 import (
 	"errors"
+	"math"
 	"time"
 )
 
@@ -16,6 +17,14 @@ const GateKnock = 128
 
 // ErrNeedsBatch answers an append that was confined to the open batch.
 var ErrNeedsBatch = errors.New("weir: the record needs a new batch")
+
+// BatchesPerRequest is the most that a drain takes when memory is short: one request's
+// share of the batches that can be turned over in a round trip.
+func BatchesPerRequest(roundTrip time.Duration, maxInFlight int) int {
+	const least, turnover = 128, 8 * time.Microsecond
+	inFlight := int(min(roundTrip/turnover, math.MaxInt32))
+	return max(inFlight/max(maxInFlight, 1), least)
+}
 
 // Load is what a partitioner needs to know of a queue.
 type Load struct {

@@ -3,6 +3,8 @@ package dispatch
 import (
 	"slices"
 	"time"
+
+	"github.com/weir/weir/internal/backstage"
 )
 
 // One connection carries at most MaxInFlight requests per round trip: by default
@@ -43,8 +45,7 @@ func (d *Dispatcher) gauge(b *broker, r *Request) {
 	if s.fastest == 0 || took < s.fastest {
 		s.fastest = max(took, 1)
 	}
-	manyBatches := max(128, 1250/d.cfg.MaxInFlight) // all that a drain allows over a long path, when memory is short
-	large := r.size >= d.maxRequestSize/2 || len(r.attempts) >= manyBatches
+	large := r.size >= d.maxRequestSize/2 || len(r.attempts) >= backstage.BatchesPerRequest(longPath, d.cfg.MaxInFlight)
 	if large {
 		main.lastLarge = d.now
 	}
