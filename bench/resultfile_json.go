@@ -164,13 +164,12 @@ func (r reasonCounts) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*r.counts = map[weir.Reason]int64{}
-	for reason := range weir.Reason(math.MaxUint8) {
-		if len(*r.counts) == len(named) {
-			return nil
+	for name, n := range named {
+		var reason weir.Reason
+		if reason.UnmarshalText([]byte(name)) != nil {
+			return fmt.Errorf("%.200s has a reason that this release does not know", data)
 		}
-		if n, found := named[reason.String()]; found {
-			(*r.counts)[reason] = n
-		}
+		(*r.counts)[reason] = n
 	}
-	return fmt.Errorf("%.200s has a reason that this release does not know", data)
+	return nil
 }
