@@ -15,8 +15,8 @@ import (
 // A broker closes a connection at the first ordinary request that it reads after
 // the session's end, but takes a new login at any time. So no timer is needed: the
 // writer logs in again before a request that might come too late, behind those in
-// flight, and holds the others back meanwhile. The writer never
-// reads: the reader passes the login's responses on.
+// flight, and holds the others back meanwhile. The writer never reads: the reader
+// passes the login's responses on.
 //
 // With acks 0 nothing limits the requests in flight, so a slow broker could read
 // some after the end, and they would be lost unnoticed. There the writer now and
