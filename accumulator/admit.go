@@ -59,9 +59,9 @@ func (a *Accumulator) obstacle(q *Queue, need int, w *Waiter) obstacle {
 	}
 	s, apart := a.sharesOf(q, need), waitsApart
 	if !s.isOutside {
-		s.broker, s.topic, apart = s.broker-q.dest.overShare.neededBefore(w), s.topic-q.topic.overShare.neededBefore(w), 0
+		s.broker, s.topic, apart = s.broker-q.dest.overShare.neededBefore(w, need), s.topic-q.topic.overShare.neededBefore(w, need), 0
 	}
-	own := a.queueLines[q].neededBefore(w)
+	own := a.queueLines[q].neededBefore(w, need)
 	switch {
 	case s.queue <= own:
 		return byQueueShare | waitsApart

@@ -249,3 +249,34 @@ func BenchmarkGrowthOfAWithdrawal(b *testing.B) {
 		})
 	}
 }
+
+// The time for Purge to withdraw one batch, behind a sent one whose records have reached their own deadlines.
+func BenchmarkGrowthOfAPurge(b *testing.B) {
+	for _, queued := range []int{100, 20_000} {
+		b.Run(fmt.Sprint("queued=", queued), func(b *testing.B) {
+			acc := newAccumulator(b, onePerBatch)
+			acc.Queue("t", 0).Route(0, 0)
+			offer := func(now time.Duration, deadline time.Time) {
+				r := accumulator.Record{Topic: "t", Partition: accumulator.To(0), Deadline: deadline}
+				if err := acc.Append(now, r, func(accumulator.Result) {}); err != nil {
+					b.Fatal(err)
+				}
+			}
+			for _, deadline := range []time.Time{start.Add(time.Second), {}} {
+				offer(0, deadline)
+				acc.Drain(0, 0, nil)
+			}
+			acc.Expire(time.Second, nil)
+			purged := 0
+			for b.Loop() {
+				for range queued {
+					offer(time.Second, time.Time{})
+				}
+				purged += acc.Purge(time.Second)
+				for acc.RunCallbacks() {
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(purged), "ns/batch")
+		})
+	}
+}

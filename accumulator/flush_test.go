@@ -132,3 +132,16 @@ func TestAFlushEndsWhenTheLastPieceHasNothingLeftToSend(t *testing.T) {
 	wantEqual(t, "batches left to send", len(r.drain(0)), 0)
 	wantEqual(t, "flushes done", f.done, 1)
 }
+
+func TestAFlushDoesNotWaitForAPieceWhoseRecordsHaveExpired(t *testing.T) {
+	r := newRig(t, nil)
+	r.addWithDeadline(time.Second)
+	r.add(0, 10)
+	b := r.at(100 * ms).drain(0)[0]
+	r.at(time.Second).wantResults("1 p0 no-response?")
+	f := r.beginFlush(false)
+	r.ack(r.split(b, everywhere)[1], 1)
+	r.wantResults("2 p0@1")
+	wantEqual(t, "done", f.done, 1)
+	r.must(r.EndFlush(&f.Flush))
+}

@@ -12,13 +12,13 @@ type line struct {
 	queue       *Queue            // its key in budget.queueLines, if it is there
 }
 
-// neededBefore returns how much of a share a record must leave for the line. A record may pass
-// the line if enough is left for both; otherwise the line would never empty. l and w may be nil.
-func (l *line) neededBefore(w *Waiter) int {
+// neededBefore returns how much of a share must be left for a record of this need to pass the line:
+// enough for both, or the line would never empty. It is 0 for the line's first. l and w may be nil.
+func (l *line) neededBefore(w *Waiter, need int) int {
 	if l == nil || l.waiters.Empty() || w != nil && w.ticket != 0 && w.ticket <= l.waiters.Front().ticket {
 		return 0
 	}
-	return l.neededBytes
+	return l.neededBytes + need + need/shareFactor // what it takes both lessens what is free and adds to what is held
 }
 
 // existingLine returns the line in which to wait for an obstacle, or nil if that is a queue's and is empty.

@@ -3,7 +3,7 @@ package accumulator
 import "cmp"
 
 // A queue keeps its batches in one list, in which each has its place from its start until it
-// is freed. Two cursors move along the list: Queue.head as batches are sent, and
+// is finished. Two cursors move along the list: Queue.head as batches are sent, and
 // Queue.unsettled as they get their outcomes. A retry only moves the first one back.
 
 // push adds a new batch, whose stage is queued.
@@ -17,6 +17,18 @@ func (q *Queue) insertPiece(piece, source *Batch) {
 	q.batches.InsertBefore(&piece.inQueue, piece, &source.inQueue)
 	if q.unsettled == source {
 		q.unsettled = piece
+	}
+}
+
+// pass moves Queue.unsettled past a batch that has its outcome. If an earlier batch holds that
+// cursor back, a finished b moves in front of it instead, so that no later walk meets b again.
+func (q *Queue) pass(b *Batch) {
+	switch {
+	case q.unsettled == b:
+		q.unsettled = b.inQueue.Next()
+	case b.stage == finished:
+		q.batches.Remove(&b.inQueue)
+		q.batches.InsertBefore(&b.inQueue, b, &q.unsettled.inQueue)
 	}
 }
 

@@ -38,7 +38,7 @@ type Queue struct {
 	place           place // the list that node is in
 	inDrain         bool  // it has given a batch to a request that is still being drained
 
-	// batches holds all that are not freed, in the order of their records.
+	// batches holds all that are not freed. Those that are not finished are in the order of their records.
 	batches   list.List[Batch]
 	unsettled *Batch // the first without an outcome; the callbacks of later ones wait for it
 	head      *Batch // the first whose stage is queued

@@ -133,6 +133,9 @@ func (a *Accumulator) split(b *Batch, cut func(index, size int) bool) []*Batch {
 		a.repack(piece, piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp), &r, &c)
 		index++
 	}
+	for _, piece := range pieces {
+		a.stopAwaitingIfExpired(piece)
+	}
 	return pieces
 }
 

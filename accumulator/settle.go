@@ -204,7 +204,6 @@ func (a *Accumulator) settle(b *Batch) {
 	} else {
 		a.conclude(b, reported)
 	}
-	a.checkFlushes()
 }
 
 // conclude takes b out of all that tracks batches without an outcome, and queues the
@@ -216,17 +215,27 @@ func (a *Accumulator) conclude(b *Batch, outcome outcome) {
 	a.unsettled--
 	a.dropDeadlines(b)
 	a.countUnsettled(b, -1)
-	if (b.extra.overtakes || planted.Is(planted.CallbacksOvertake)) && outcome == settled {
+	if b.extra.overtakes || planted.Is(planted.CallbacksOvertake) {
+		a.queueCallbacks(b)
+	}
+	// Callbacks wait for the outcomes of all earlier batches of the partition. One whose records have
+	// all expired may have to stay for the sake of its sequence, but has no callback to wait for.
+	for next := q.unsettled; next != nil && (next.outcome != unsettled || next.allExpired()); {
+		this := next
+		if next = next.inQueue.Next(); this.outcome != unsettled {
+			a.queueCallbacks(this)
+			q.pass(this)
+		}
+	}
+	a.expireIfAllExpired(q)
+	a.freeIfDone(b)
+	a.checkFlushes()
+}
+
+// queueCallbacks lets the callbacks of a batch with an outcome run, unless it has done so already.
+func (a *Accumulator) queueCallbacks(b *Batch) {
+	if b.outcome == settled && b.hasCallbacks {
 		a.addPending(b)
 		b.hasCallbacks = false
 	}
-	// Callbacks wait for the outcomes of all earlier batches of the partition.
-	for next := q.unsettled; next != nil && next.outcome != unsettled; next = q.unsettled {
-		if q.unsettled = next.inQueue.Next(); next.outcome == settled && next.hasCallbacks {
-			a.addPending(next)
-		}
-	}
-	a.reportBehindSpent(q)
-	a.expireIfSpent(q)
-	a.freeIfDone(b)
 }

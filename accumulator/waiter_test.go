@@ -86,3 +86,21 @@ func TestMemoryIsReservedForAWaiterThatCameWhileTheBufferWasOverdrawn(t *testing
 	wantErrorIs(t, r.offer(r.record(1, whole), accumulator.AppendOptions{}), accumulator.ErrBufferFull)
 	r.must(r.offer(small, accumulator.AppendOptions{Waiter: w}))
 }
+
+func TestALargeRecordDoesNotTakeTheShareThatAWaiterWasWokenFor(t *testing.T) {
+	for freed := 2; freed <= 16; freed++ {
+		r, woken := newRig(t, smallBuffer), false
+		r.add(1, 10)
+		w := r.waitingOn(0, func() { woken = true })
+		for range freed {
+			for _, b := range r.drain(0) {
+				r.ack(b, 0)
+			}
+		}
+		r.deliver()
+		wantEqual(t, "woken", woken, true)
+		_ = r.offer(r.record(0, 100<<10), accumulator.AppendOptions{}) // it may pass if there is room for both
+		r.must(r.offer(r.record(0, 1000), accumulator.AppendOptions{Waiter: w}))
+		r.EndWait(w)
+	}
+}

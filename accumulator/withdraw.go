@@ -61,9 +61,8 @@ func (a *Accumulator) expireOwn(b *Batch, explain func(Expiry) bool) {
 	if failing == nil {
 		return
 	}
-	if failing != b && b.isSpent() { // it stays only for the sake of later records
-		a.countUnsettled(b, -1)
-		b.extra.unawaited = true
+	if failing != b {
+		a.stopAwaitingIfExpired(b)
 	}
 	failing.extra.overtakes = true
 	a.expire(failing, DeliveryError{Cause: b.likelyCause(), OwnDeadline: true}, false, explain)
@@ -180,28 +179,24 @@ func (a *Accumulator) withdrawBeforeSending(b *Batch, now time.Duration) bool {
 	q.mu.Unlock()
 	if isEmpty {
 		a.dissolve(b)
-		a.checkFlushes()
 	}
 	return !isEmpty
 }
 
-// isSpent reports whether all of b's records have had their results by their own deadlines.
-func (b *Batch) isSpent() bool { return b.sealed && b.extra.gone > 0 && b.live() == 0 }
+// allExpired reports whether all of b's records have had their results by their own deadlines.
+func (b *Batch) allExpired() bool { return b.sealed && b.extra.gone > 0 && b.live() == 0 }
 
-// reportBehindSpent follows an outcome in q. A spent batch may have to stay for the sake of
-// its sequence, but it has no callback for those of later batches to wait for.
-func (a *Accumulator) reportBehindSpent(q *Queue) {
-	for b := q.unsettled; b != nil && (b.outcome != unsettled || b.isSpent()); b = b.inQueue.Next() {
-		if b.outcome == settled && b.hasCallbacks {
-			a.addPending(b)
-			b.hasCallbacks = false
-		}
+// stopAwaitingIfExpired lets flushes end without a batch that stays only for the sake of its sequence.
+func (a *Accumulator) stopAwaitingIfExpired(b *Batch) {
+	if b.allExpired() {
+		a.countUnsettled(b, -1)
+		b.extra.unawaited = true
 	}
 }
 
-// expireIfSpent follows an outcome in q. If its oldest batch is spent, there is no more reason to send it.
-func (a *Accumulator) expireIfSpent(q *Queue) {
-	if b := q.unsettled; b != nil && b.attempts > 0 && b.isSpent() && b.mayExpireWhole() {
+// expireIfAllExpired follows an outcome in q. If all records of its oldest batch have expired, there is no reason to send that again.
+func (a *Accumulator) expireIfAllExpired(q *Queue) {
+	if b := q.unsettled; b != nil && b.attempts > 0 && b.allExpired() && b.mayExpireWhole() {
 		if b.own.Load() == nil { // it is a piece of a batch that was split
 			a.pools.provideSpans(b, minSpans)
 		}
