@@ -80,7 +80,7 @@ func (c *Config) warnOfTimes(w *warnings) {
 		timeout, c.Linger, c.RequestTimeout)
 	w.addIf(c.Linger > timeout/2,
 		"linger.ms (%v) uses up over half of delivery.timeout.ms (%v) before a batch is sent: lower linger.ms", c.Linger, timeout)
-	w.addIf(c.Retries > 0 && min(c.RetryBackoff, c.RetryBackoffMax) >= timeout,
+	w.addIf(c.Retries > 0 && c.RetryBackoff >= timeout,
 		"retry.backoff.ms (%v) outlasts delivery.timeout.ms (%v), so records expire before their first retry: lower retry.backoff.ms", c.RetryBackoff, timeout)
 	enough := min(election, timeout)
 	w.addIf(c.Acks != AcksNone && c.retriesEndWithin(enough),
@@ -95,7 +95,7 @@ func (c *Config) warnOfTimes(w *warnings) {
 func (c *Config) retriesEndWithin(limit time.Duration) bool {
 	pause := c.RetryBackoff
 	for range c.Retries {
-		pause = max(min(pause, c.RetryBackoffMax), time.Millisecond)
+		pause = max(min(pause, max(c.RetryBackoff, c.RetryBackoffMax)), time.Millisecond)
 		if limit -= pause; limit <= 0 {
 			return false
 		}

@@ -33,7 +33,8 @@ func TestWarnings(t *testing.T) {
 		"batch.size=100":                 {"bytes, not records"},
 		"buffer.memory=1000000":          {"two batches"},
 
-		"retry.backoff.ms=200000 retry.backoff.max.ms=200000": {"before their first retry"},
+		"retry.backoff.ms=200000":                             {"before their first retry"},
+		"retries=3 retry.backoff.ms=5000":                     nil,
 		"batch.size=2000000 max.request.size=2000000":         {"max.message.bytes"},
 		"partitioner=consistent partitioner.ignore.keys=true": {"does nothing"},
 
