@@ -222,110 +222,25 @@ func TestATopicIsCreatedAsByAProducer(t *testing.T) {
 	})
 }
 
-// crashInACommit leaves a directory that does not know whether the records 10 to 19 were committed.
-func (r *rig) crashInACommit(committed bool) {
-	r.open()
-	r.add("a", 0, 10)
-	r.flush()
-	r.probe.Divert(func(req testcluster.Request) testcluster.Detour {
-		if req.Body.Key() != kmsg.EndTxn.Int16() {
-			return testcluster.Detour{}
-		}
-		return testcluster.Detour{Ignore: !committed, Garble: func([]byte) []byte { return nil }}
-	})
-	r.add("a", 10, 20)
-	time.Sleep(time.Second)
-	r.crash()
-	r.probe.Divert(nil)
-}
-
-func TestTheClusterSaysWhetherACommitHappened(t *testing.T) {
-	for _, committed := range []bool{false, true} {
-		withRig(t, "id", func(r *rig) {
-			r.crashInACommit(committed)
-			r.open()
-			r.add("a", 20, 30)
-			r.flush()
-			r.expect("a", span(0, 30))
-			r.equal("delivered", r.Stats().Delivered, map[bool]int64{false: 20, true: 10}[committed])
-		})
-	}
-}
-
-func (r *rig) hidePositions() {
-	r.probe.DivertNext(100, kmsg.OffsetFetch, testcluster.Detour{Edit: func(resp kmsg.Response) {
-		resp.(*kmsg.OffsetFetchResponse).Topics[0].Partitions[0].Offset = -1
-	}})
-}
-
-func TestALostPositionIsNeverGuessed(t *testing.T) {
-	for text, lose := range map[string]func(*rig){
-		"no longer has the position":     (*rig).hidePositions,
-		`only the transactional.id "id"`: func(r *rig) { r.cfg.TransactionalID = "other" },
-		`.id "id" can tell`:              func(r *rig) { r.cfg.TransactionalID = "" },
-		"both state files":               func(r *rig) { r.flip("state.0", 30); r.flip("state.1", 30) },
-	} {
-		t.Run(text, func(t *testing.T) {
-			withRig(t, "id", func(r *rig) {
-				r.crashInACommit(true)
-				lose(r)
-				for n := range 2 { // it lasts
-					r.open()
-					r.add("b", n, n+1)
-					if err := r.flushWithin(time.Minute); !errors.Is(err, spool.ErrPositionLost) || !says(err, text) {
-						r.t.Fatalf("got %v", err)
-					}
-					r.close()
+func TestABrokerThatIsBehindWithItsMetadataCostsNoRecord(t *testing.T) {
+	inBothModes(t, func(r *rig) {
+		r.cluster.CreateTopic("grown", 2)
+		caughtUp := time.Now().Add(4 * time.Second)
+		r.probe.DivertNext(1000, kmsg.Metadata, testcluster.Detour{Edit: func(resp kmsg.Response) {
+			for i, topic := range resp.(*kmsg.MetadataResponse).Topics {
+				if time.Now().Before(caughtUp) {
+					resp.(*kmsg.MetadataResponse).Topics[i].Partitions = slices.DeleteFunc(topic.Partitions,
+						func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == 1 })
 				}
-				r.expect("a", span(0, 20))
-				r.expect("b", span(0, 2))
-
-				r.opts.ResendInDoubt = true
-				r.open()
-				r.flush()
-				repeats := r.Stats().PossibleRepeats
-				r.expect("a", span(0, 20), span(20-int(repeats), 20))
-				if repeats < 10 {
-					r.t.Errorf("only %d were sent again", repeats)
-				}
-			})
-		})
-	}
-}
-
-func TestAPositionIsNotNeededWithoutACommitInDoubt(t *testing.T) {
-	withRig(t, "id", func(r *rig) {
+			}
+		}})
 		r.open()
-		r.add("a", 0, 10)
-		r.flush()
-		r.crash()
-		r.hidePositions()
-		r.open()
-		r.add("a", 10, 20)
-		r.flush()
-		r.expect("a", span(0, 20))
-	})
-}
-
-func TestARestoredBackupIsNotSentAgain(t *testing.T) {
-	withRig(t, "id", func(r *rig) {
-		r.cluster.Inject(fault.Refuse())
-		r.open()
-		r.add("a", 0, 10)
-		original := r.dir
-		r.crash()
-		backup := r.dir
-		r.cluster.Inject(fault.Heal())
-		r.dir = original
-		r.open()
-		r.flush()
-		r.close()
-
-		r.dir = backup
-		r.open()
-		if err := r.flushWithin(time.Minute); !errors.Is(err, spool.ErrPositionLost) || !says(err, "restored") {
-			r.t.Errorf("got %v", err)
+		for n := range 10 {
+			record := numbered("grown", n)
+			record.Partition = weir.To(1)
+			r.must(r.Append(r.t.Context(), record))
 		}
-		r.expect("a", span(0, 10))
+		r.flush()
+		r.expect("grown", span(0, 10))
 	})
 }

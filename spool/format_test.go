@@ -14,7 +14,6 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/fault"
-	"github.com/weir/weir/internal/testcluster"
 	"github.com/weir/weir/spool"
 	"github.com/weir/weir/spool/internal/layout"
 )
@@ -122,12 +121,15 @@ func (r *rig) checkCrashedSample(position int64, want []int) {
 		r.t.Errorf("set aside: %+v", e)
 	}
 	state, _ := layout.DecodeState(r.read(filepath.Join(r.dir, "state.0")))
-	r.probe.DivertNext(1, kmsg.OffsetFetch, testcluster.Detour{Edit: func(resp kmsg.Response) {
-		answer := resp.(*kmsg.OffsetFetchResponse)
-		answer.ErrorCode, answer.Topics = 0, []kmsg.OffsetFetchResponseTopic{{
-			Topic: "a", Partitions: []kmsg.OffsetFetchResponseTopicPartition{{Offset: position, Metadata: &state.ID}},
-		}}
-	}})
+	cfg := r.cfg
+	cfg.TransactionalID = "earlier"
+	earlier, err := weir.New(cfg)
+	r.must(err)
+	ctx := r.t.Context()
+	r.must(earlier.BeginTransaction(ctx))
+	r.must(earlier.AddOffsets(ctx, weir.Group{ID: "weir-spool.id"}, weir.Offset{Topic: "a", Offset: position, Metadata: state.ID}))
+	r.must(earlier.CommitTransaction(ctx))
+	r.must(earlier.Close(ctx))
 	r.open()
 	r.flush()
 	r.expect("a", want)

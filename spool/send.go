@@ -163,13 +163,13 @@ func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 		size += len(r.Headers[i].Key) + len(r.Headers[i].Value)
 	}
 	// The producer would wait for a partition that does not exist, and hold the topic up for good.
-	if pin, _ := r.Partition.Pinned(); pin > 0 && pin >= t.partitions {
-		if n >= t.countedAt {
+	if pin, _ := r.Partition.Pinned(); pin > 0 && pin >= t.partitions.Count() {
+		if !t.partitions.IsFinalFor(n) {
 			s.countPartitions(t)
 			return false
 		}
 		t.window.Take(size)
-		s.refuse(t, n, r, ledger.Rejected, fmt.Errorf("it is for partition %d, and its topic has only %d", pin, t.partitions), false)
+		s.refuse(t, n, r, ledger.Rejected, fmt.Errorf("it is for partition %d, and its topic has only %d", pin, t.partitions.Count()), false)
 		return true
 	}
 
@@ -253,8 +253,13 @@ func (s *Spool) passDamage(t *topic, piece store.Piece) bool {
 	return true
 }
 
-// countPartitions has a topic wait while another goroutine asks the cluster. The caller holds mu.
+// countPartitions has a topic wait until it is time to ask the cluster, or while another goroutine asks. The caller holds mu.
 func (s *Spool) countPartitions(t *topic) {
+	if at := t.partitions.AskAt(); time.Now().Before(at) {
+		t.retryAt = at
+		s.wakeSender.send()
+		return
+	}
 	ctx, producer, synced := s.running, t.sender.producer, t.extent.Synced
 	if t.turn != nil {
 		ctx = t.turn.running
@@ -268,7 +273,7 @@ func (s *Spool) countPartitions(t *topic) {
 		s.mu.Lock()
 		t.asking = false
 		if err == nil {
-			t.partitions, t.countedAt = int32(count), synced
+			t.partitions.Answer(int32(count), synced, time.Now())
 		}
 		s.mu.Unlock()
 		s.wakeSender.send()

@@ -41,10 +41,7 @@ type topic struct {
 	halted     error // for good
 	unreadable unreadable
 
-	// A record below countedAt was appended before the topic was found to have so many partitions.
-	partitions int32
-	countedAt  int64
-
+	partitions ledger.PartitionCount
 	transactionState
 }
 
@@ -171,7 +168,7 @@ func (t *topic) rewind() {
 	if t.stuck {
 		t.window.Probe()
 		t.backOff(t.trouble)
-		t.stuck, t.partitions, t.countedAt = false, 0, 0
+		t.stuck, t.partitions = false, ledger.PartitionCount{}
 	}
 }
 

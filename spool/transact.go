@@ -3,21 +3,14 @@ package spool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/internal/core/planted"
 	"github.com/weir/weir/spool/internal/layout"
-	"github.com/weir/weir/spool/internal/ledger"
 	"github.com/weir/weir/txn"
 )
 
-// With a transactional ID, each transaction carries the position of its topic: the number of the
-// next record, as a group's offset for partition 0. So the cluster can say whether a
-// commit that was never answered has happened. [ledger.Resume] has the rules.
-
-// transactionState is what a topic needs for that.
+// transactionState is what a topic needs with a transactional ID.
 type transactionState struct {
 	turn         *turn          // nil while it has no producer
 	wantedAt     time.Time      // since when it has waited for one
@@ -25,6 +18,7 @@ type transactionState struct {
 	savedCommit  *layout.Commit // the one that the state on disk has
 	committedAt  time.Time      // by the wall clock; zero unless the cluster is known to have a position
 	ownsPosition bool           // this process has committed one
+	unstable     int            // how often in a row the coordinator has said that a transaction could still change it
 
 	// These tell why the open transaction has failed.
 	recordFailed bool  // a record has failed other than by being withdrawn
@@ -32,7 +26,6 @@ type transactionState struct {
 }
 
 const (
-	groupPrefix = "weir-spool."
 	// positionLife is how long a position is relied on to be there. Brokers keep one for a week by default.
 	positionLife = time.Hour
 	// fillTime bounds how long a transaction takes records.
@@ -58,19 +51,35 @@ func (x *transactor) run() error {
 		return err
 	}
 	for located := false; x.awaitWork(); {
-		if err := x.check(located); err != nil {
-			s.retryLater(x.running, t, err)
-			continue
+		err := x.checkLeaders()
+		if err == nil && !located {
+			err = x.findPosition()
 		}
-		if !located {
-			located = true
-			continue // it may have nothing left to send
-		}
-		if err := x.transact(); err != nil {
+		switch {
+		case recoveryOf(err) == txn.Close:
 			return err
+		case err != nil:
+			s.retryLater(x.running, t, err)
+		case !located:
+			located = true // it may have nothing left to send
+		default:
+			if err := x.transact(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// checkLeaders waits for all the topic's leaders after a failure, as a transaction that cannot end holds up its consumers.
+func (x *transactor) checkLeaders() error {
+	x.spool.mu.Lock()
+	failed := x.topic.failures > 0
+	x.spool.mu.Unlock()
+	if !failed {
+		return nil
+	}
+	return x.producer.Ping(x.running, x.topic.name)
 }
 
 // awaitWork reports false once the producer is to be closed.
@@ -118,38 +127,6 @@ func recoveryOf(err error) txn.Recovery {
 	}
 	return 0
 }
-
-// check finds out, outside any transaction, whether the topic can be sent to, and where it goes on.
-// After a failure it waits for all the topic's leaders, as a transaction that cannot end holds up its consumers.
-func (x *transactor) check(located bool) error {
-	s, t := x.spool, x.topic
-	s.mu.Lock()
-	failed, synced := t.failures > 0, t.extent.Synced
-	s.mu.Unlock()
-	if failed {
-		if err := x.producer.Ping(x.running, t.name); err != nil {
-			return err
-		}
-	}
-	if located {
-		return nil
-	}
-	count, err := x.producer.Partitions(x.running, t.name)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	t.partitions, t.countedAt = int32(count), synced
-	s.mu.Unlock()
-	position, err := s.admin.Position(x.running, x.group(), t.name)
-	if err != nil {
-		return fmt.Errorf("cannot read the position from the group %s: %w", x.group(), err)
-	}
-	s.locate(t, position)
-	return nil
-}
-
-func (x *transactor) group() string { return groupPrefix + x.spool.cfg.TransactionalID }
 
 // transact runs one transaction. It returns an error only if the producer is finished.
 func (x *transactor) transact() error {
@@ -227,7 +204,7 @@ func (x *transactor) propose(onlyPosition bool) error {
 	if !moves {
 		return nil
 	}
-	err := x.producer.AddOffsets(x.finishing, weir.Group{ID: x.group()}, weir.Offset{Topic: t.name, Offset: position, Metadata: s.store.ID()})
+	err := x.addPosition(x.finishing, position)
 	if err != nil || planted.Is(planted.CommitNotSaved) {
 		return err
 	}
@@ -282,40 +259,4 @@ func (x *transactor) abort(cause error) error {
 		s.log.Warn("A transaction of the spool was aborted, and its records will be sent again", "topic", t.name, "error", cause)
 	}
 	return nil
-}
-
-// locate settles a commit that is in doubt, or halts the topic.
-func (s *Spool) locate(t *topic, p ledger.Position) {
-	s.mu.Lock()
-	me := ledger.Identity{Spool: s.store.ID(), TransactionalID: s.cfg.TransactionalID}
-	next, err := ledger.Resume(me, t.window.Next(), t.commit, p, t.ownsPosition)
-	switch {
-	case err == nil && t.ownsPosition && next > t.window.Next(): // the commit was this process's own
-		t.window.Delivered += t.window.Skip(next)
-		t.failures, t.trouble = 0, nil
-	case err == nil:
-		t.window.Skip(next)
-	case s.opts.ResendInDoubt && (!t.ownsPosition || !p.Found): // but not against a spool that is running
-		if t.commit != nil {
-			p.Next = max(p.Next, t.commit.Position)
-		}
-		t.window.Doubt(min(p.Next, t.extent.Synced))
-	default:
-		t.halted = fmt.Errorf("%w for the topic %s: %w", ErrPositionLost, t.name, err)
-	}
-	if !p.Found {
-		t.committedAt = time.Time{}
-	}
-	halted := t.halted
-	if halted == nil {
-		t.commit = nil
-		s.noteChange()
-	}
-	s.mu.Unlock()
-	if halted != nil {
-		s.log.Warn("The spool cannot send a topic", "topic", t.name, "error", halted)
-	}
-	if halted != nil || s.hurried() {
-		s.wakeKeeper.send() // which wakes Flush
-	}
 }

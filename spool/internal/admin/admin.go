@@ -6,13 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
+	"math/rand/v2"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/core/config"
+	"github.com/weir/weir/internal/core/metadata"
 	"github.com/weir/weir/internal/core/ping"
 	"github.com/weir/weir/internal/core/protocol"
 	"github.com/weir/weir/internal/transport"
@@ -29,18 +29,23 @@ type Client struct {
 // New returns a client with a producer's addresses, security and timeouts.
 func New(cfg sender.Config) *Client { return &Client{cfg: cfg, turns: make(chan struct{}, 8)} }
 
-// Position returns a group's offset for partition 0 of a topic. It fails while a transaction could still change that.
-func (c *Client) Position(ctx context.Context, group, topic string) (p ledger.Position, err error) {
+// Coordinator returns the address of a group's coordinator, as far as one broker knows.
+func (c *Client) Coordinator(ctx context.Context, group string) (string, error) {
 	found, err := askAny[*kmsg.FindCoordinatorResponse](ctx, c, func(link *transport.Link) kmsg.Request {
 		return &kmsg.FindCoordinatorRequest{Version: link.Version(kmsg.FindCoordinator, 1, 3), CoordinatorKey: group}
 	})
 	if err != nil {
-		return p, err
+		return "", err
 	}
 	if found.ErrorCode != 0 {
-		return p, protocol.BrokerError(found.ErrorCode, found.ErrorMessage)
+		return "", protocol.BrokerError(found.ErrorCode, found.ErrorMessage)
 	}
-	address := net.JoinHostPort(found.Host, strconv.Itoa(int(found.Port)))
+	return metadata.AdvertisedAddress(found.Host, found.Port), nil
+}
+
+// Position asks the coordinator at an address for a group's offset for partition 0 of a topic.
+// It fails with UNSTABLE_OFFSET_COMMIT while a transaction could still change that.
+func (c *Client) Position(ctx context.Context, address, group, topic string) (p ledger.Position, err error) {
 	offsets, err := ask[*kmsg.OffsetFetchResponse](ctx, c, address, func(link *transport.Link) kmsg.Request {
 		const withRequireStable = 7 // of Kafka 2.5, which transactions need anyway
 		return &kmsg.OffsetFetchRequest{
@@ -79,10 +84,12 @@ func (c *Client) Create(ctx context.Context, topic string) error {
 	return err
 }
 
-// askAny asks one bootstrap address after another, until one answers.
+// askAny asks one bootstrap address after another, until one answers. The order is random, so
+// that a broker which keeps giving a useless answer is not the only one to be asked.
 func askAny[R kmsg.Response](ctx context.Context, c *Client, request func(*transport.Link) kmsg.Request) (response R, err error) {
-	for _, address := range (*config.Sending)(&c.cfg.Protocol).Addresses() {
-		if response, err = ask[R](ctx, c, address, request); err == nil {
+	addresses := (*config.Sending)(&c.cfg.Protocol).Addresses()
+	for _, i := range rand.Perm(len(addresses)) {
+		if response, err = ask[R](ctx, c, addresses[i], request); err == nil {
 			break
 		}
 	}
