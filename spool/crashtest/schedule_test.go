@@ -32,8 +32,7 @@ var (
 
 // Each schedule leaves little but garbage, so collecting that seldom halves the time.
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(64 << 20)
+	debug.SetGCPercent(500)
 	m.Run()
 }
 
