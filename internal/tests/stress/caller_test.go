@@ -35,13 +35,15 @@ func (c *caller) call() {
 		c.expect("Flush", c.producer.Flush(ctx), ended, unobserved)
 	case n < 95 && c.mayClose():
 		c.close()
-	case n == 95:
+	case n == 95 && c.takesRisk():
 		c.producer.Purge(topics[c.random.IntN(3):]...)
 	case n == 96:
 		soon, stop := context.WithTimeout(ctx, 20*time.Millisecond)
 		defer stop()
 		timedOut := func(err error) bool { return c.impatient && errors.As(err, new(*weir.DeliveryError)) } // at the delivery timeout
-		c.expect("Ping", c.producer.Ping(soon, topics...), is(context.DeadlineExceeded), is(weir.ErrClosed), timedOut, c.mischief.explains)
+		c.expect("Ping", c.producer.Ping(soon, topics...), is(context.DeadlineExceeded), is(weir.ErrClosed), timedOut, c.mischief.explains, c.ofTransaction)
+	case n == 97 && c.history != nil:
+		c.interfere(ctx)
 	default:
 		if stats := c.producer.Stats(); stats.BufferedBytes < 0 {
 			c.t.Errorf("Stats returned %+v", stats)
@@ -50,6 +52,16 @@ func (c *caller) call() {
 	clear(c.buffer)
 	c.buffer = c.buffer[:0]
 }
+
+// rest lets a virtual clock move. Rests are whole milliseconds, as the settings are, so that calls meet timers.
+func (c *caller) rest() {
+	if c.clock == inVirtualTime || c.history != nil {
+		time.Sleep(time.Duration(pick(c.random, 0, 0, 0, 1, 1, 2, 10)) * time.Millisecond)
+	}
+}
+
+// takesRisk reports whether to do what may fail a record. If that were common, no transaction would commit.
+func (c *caller) takesRisk() bool { return c.history == nil || c.random.IntN(8) == 0 }
 
 // context returns one that has ended, ends soon, or does not end.
 func (c *caller) context() (context.Context, context.CancelFunc) {
@@ -79,13 +91,13 @@ func (c *caller) record() weir.Record {
 		r.Partition = weir.To(c.random.Int32N(partitions))
 	case n < 70:
 		r.Headers, r.Timestamp = []weir.Header{{Key: "trace", Value: c.value(8)}}, time.UnixMilli(c.random.Int64N(1<<40))
-	case n == 70 && c.impatient:
+	case n == 70 && c.impatient && c.takesRisk():
 		r.Topic = pick(c.random, "missing", "not a name")
-	case n == 71 && c.impatient:
+	case n == 71 && c.impatient && c.takesRisk():
 		r.Partition = weir.To(partitions)
 	}
-	if c.random.IntN(4) == 0 {
-		r.Deadline = time.Now().Add(time.Duration(c.random.IntN(30_000)) * time.Microsecond)
+	if c.random.IntN(4) == 0 && c.takesRisk() {
+		r.Deadline = time.Now().Add(time.Duration(c.random.IntN(30_000)) * time.Microsecond).Truncate(pick(c.random, 0, time.Millisecond))
 	}
 	return r
 }
@@ -95,13 +107,20 @@ func (c *caller) produce(send func(weir.Record, func(weir.Result)) error) {
 	var done func(weir.Result)
 	if c.random.IntN(10) > 0 {
 		value := string(r.Value)
-		done = func(result weir.Result) { c.callBack(result, value) }
+		done = func(result weir.Result) {
+			if result.Err != nil {
+				c.history.noteFailure([]byte(value))
+			}
+			c.callBack(result, value)
+		}
 	}
+	call := c.history.beginCall()
 	err := send(r, done)
+	c.history.note(call, r.Value, err == nil)
 	if err == nil && done != nil {
 		c.owed.Add(1)
 	}
-	c.expect("Produce", err, is(weir.ErrBufferFull), is(weir.ErrInvalidRecord), is(weir.ErrExpired), c.closed)
+	c.expect("Produce", err, is(weir.ErrBufferFull), is(weir.ErrInvalidRecord), is(weir.ErrExpired), c.closed, c.ofTransaction)
 }
 
 func (r *round) callBack(result weir.Result, value string) {
@@ -124,17 +143,35 @@ func (c *caller) produceSync(ctx context.Context) {
 	for i := range records {
 		records[i] = c.record()
 	}
+	call := c.history.beginCall()
 	results, err := c.producer.ProduceSync(ctx, records...)
+	for i, result := range results {
+		c.history.note(call, records[i].Value, result.Err == nil)
+	}
 	failed := slices.ContainsFunc(results, func(r weir.Result) bool { return r.Err != nil })
 	if len(results) != len(records) || failed != (err != nil) {
 		c.t.Errorf("ProduceSync of %d records returned %v and %v", len(records), results, err)
 	}
 }
 
+// deliver sends one record, in a transaction of its own if it needs one.
+func (c *caller) deliver(r weir.Record) error {
+	send := func(ctx context.Context) error {
+		call := c.history.beginCall()
+		_, err := c.producer.ProduceSync(ctx, r)
+		c.history.note(call, r.Value, err == nil)
+		return err
+	}
+	if c.history == nil {
+		return send(c.t.Context())
+	}
+	return c.conclude(c.producer.Transact(c.t.Context(), send))
+}
+
 func (c *caller) close() {
 	ctx, cancel := c.context()
 	defer cancel()
-	c.expect("Close", c.producer.Close(ctx), is(weir.ErrClosed), unobserved, c.mischief.explains)
+	c.expect("Close", c.producer.Close(ctx), is(weir.ErrClosed), unobserved, c.mischief.explains, c.ofTransaction)
 	if c != &c.inCallback {
 		c.finished.Store(true)
 	}

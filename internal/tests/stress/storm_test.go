@@ -2,27 +2,17 @@ package stress
 
 import (
 	"context"
-	"flag"
-	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/weir/weir"
 	"github.com/weir/weir/fault"
 	"github.com/weir/weir/weirtest"
-)
-
-var (
-	firstSeed = flag.Uint64("seed", 0, "the seed of the storm's first round")
-	duration  = flag.Duration("for", 0, "keep the storm up for this long")
 )
 
 const (
@@ -30,28 +20,27 @@ const (
 	partitions = 4
 	callers    = 12
 	callsEach  = 100
-	minRounds  = 3 // for each GOMAXPROCS
+	minRounds  = 9
 )
 
 var topics = []string{"orders", "payments"}
 
 // Under the race detector freed chunks are poisoned, so a late read also shows in the log.
 func TestStormOfCallsAndCutsKeepsTheContract(t *testing.T) {
-	cores := []int{1, runtime.GOMAXPROCS(0), 32}
-	defer runtime.GOMAXPROCS(cores[1])
 	var total totals
-	for i, end := 0, time.Now().Add(*duration); (i < minRounds*len(cores) || time.Now().Before(end)) && !t.Failed(); i++ {
-		seed := *firstSeed + uint64(i)
-		procs := cores[seed%uint64(len(cores))]
-		runtime.GOMAXPROCS(procs)
-		t.Run(fmt.Sprintf("seed=%d,GOMAXPROCS=%d", seed, procs), func(t *testing.T) {
-			others := goleak.IgnoreCurrent()
-			t.Cleanup(func() { goleak.VerifyNone(t, others) }) // after the cluster's
-			total.add(newRound(t, seed).run())
-		})
-	}
+	eachSeed(t, minRounds, onSockets, func(t *testing.T, seed uint64) { total.add(newRound(t, seed, onSockets, plain).run()) })
 	t.Logf("%+v", total)
-	if total.rounds >= minRounds*len(cores) && min(total.delivered, total.failed, total.retries, total.cuts, total.nested, total.misbehaviours) == 0 {
+	if total.rounds >= minRounds && min(total.delivered, total.failed, total.retries, total.cuts, total.nested, total.misbehaviours) == 0 {
+		t.Error("the storm was too mild to show anything")
+	}
+}
+
+// Only in virtual time can Verify demand that each result comes by its deadline.
+func TestStormInVirtualTimeKeepsEveryDeadline(t *testing.T) {
+	var total totals
+	eachSeed(t, rounds(12), chosenClock(), func(t *testing.T, seed uint64) { total.add(newRound(t, seed, chosenClock(), plain).run()) })
+	t.Logf("%+v", total)
+	if total.rounds >= 12 && min(total.delivered, total.failed, total.retries, total.cuts, total.nested) == 0 {
 		t.Error("the storm was too mild to show anything")
 	}
 }
@@ -72,10 +61,12 @@ func (t *totals) add(o totals) {
 type round struct {
 	t        *testing.T
 	seed     uint64
+	clock    clock
 	cluster  *weirtest.Cluster
 	producer *weirtest.Producer
 	scissors scissors
 	mischief mischief
+	history  *history // nil without transactions
 
 	closeAt   atomic.Int64 // the call from which on callers and callbacks may close the producer
 	impatient bool         // deadlines are short, so records that can only expire do not hold the round up
@@ -97,16 +88,27 @@ const (
 	cutStream
 	callbackStream
 	mischiefStream
+	ownerStream
 	firstCallerStream
 )
 
-func (r *round) random(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(r.seed, stream)) }
+func (r *round) random(stream uint64) *rand.Rand { return streamOf(r.seed, stream) }
+
+func streamOf(seed, stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
 
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
-func newRound(t *testing.T, seed uint64) *round {
+// A mode says whether records are written in transactions.
+type mode bool
+
+const (
+	plain         mode = false
+	transactional mode = true
+)
+
+func newRound(t *testing.T, seed uint64, clock clock, mode mode) *round {
 	t.Helper()
-	r := &round{t: t, seed: seed, cluster: weirtest.New(t, weirtest.Loopback(), weirtest.Brokers(brokers))}
+	r := &round{t: t, seed: seed, clock: clock, cluster: weirtest.New(t, layoutOf(seed, clock, mode))}
 	for _, topic := range topics {
 		r.cluster.CreateTopic(topic, partitions)
 	}
@@ -116,11 +118,14 @@ func newRound(t *testing.T, seed uint64) *round {
 	r.inCallback = caller{round: r, random: r.random(callbackStream)}
 	r.scissors.random = r.random(cutStream)
 	cfg := settings(random, r.cluster.Config())
+	if mode == transactional {
+		cfg, r.history = inTransactions(random, cfg), newHistory(clock)
+	}
 	r.impatient = cfg.DeliveryTimeout < time.Second
 	if seed%4 != 1 { // on plain TCP, callers write and read the socket themselves
 		cfg.Dial = r.scissors.wrap(cfg.Dial)
 	}
-	if seed%2 == 0 {
+	if seed%2 == 0 && clock == onSockets { // code that sleeps under a lock would stop a virtual clock
 		r.mischief.start(r.random(mischiefStream), &cfg)
 	}
 	r.producer = r.cluster.NewProducer(cfg)
@@ -129,7 +134,7 @@ func newRound(t *testing.T, seed uint64) *round {
 
 // settings draws a configuration whose times are short enough to be met in a round.
 func settings(random *rand.Rand, cfg weir.Config) weir.Config {
-	for _, choice := range [][]string{
+	choose(random, &cfg, [][]string{
 		{"linger.ms", "0", "1", "5"},
 		{"batch.size", "500", "16384", "1000000"},
 		{"buffer.memory", "40000", "200000", "33554432"},
@@ -150,33 +155,39 @@ func settings(random *rand.Rand, cfg weir.Config) weir.Config {
 		{"topics[payments].acks", "all", "all", "1", "0"},
 		{"topics[payments].compression.type", "inherit", "none", "lz4"},
 		{"topics[payments].batching.strategy", "fixed", "fixed", "adaptive"},
-	} {
-		if err := cfg.Set(choice[0], pick(random, choice[1:]...)); err != nil {
-			panic(err)
-		}
-	}
+		{"topics[payments].linger.ms", "1", "0", "20"},
+		{"topics[payments].batch.size", "1000", "100000"},
+		{"topics[payments].delivery.timeout.ms", "25", "300", "5000", "5000"},
+		{"topics[orders].buffer.overflow", "block", "block", "block", "drop-oldest"},
+	})
 	cfg.RetryBackoff, cfg.RetryBackoffMax = time.Millisecond, 5*time.Millisecond
 	cfg.ReconnectBackoff, cfg.ReconnectBackoffMax = time.Millisecond, 5*time.Millisecond
 	cfg.Logger = pick(random, nil, slog.New(slog.DiscardHandler))
 	return cfg
 }
 
-func (r *round) run() totals {
-	// Every wait in a round is bounded by a few seconds.
-	watchdog := time.AfterFunc(2*time.Minute, func() {
-		stacks := make([]byte, 1<<20)
-		panic(fmt.Sprintf("%s is stuck:\n%s", r.t.Name(), stacks[:runtime.Stack(stacks, true)]))
-	})
-	defer watchdog.Stop()
+// choose gives each setting one of the values that follow its name.
+func choose(random *rand.Rand, cfg *weir.Config, choices [][]string) {
+	for _, choice := range choices {
+		if err := cfg.Set(choice[0], pick(random, choice[1:]...)); err != nil {
+			panic(err)
+		}
+	}
+}
 
-	var calling, breaking sync.WaitGroup
+func (r *round) run() totals {
+	var calling, breaking, owning sync.WaitGroup
 	ctx, calm := context.WithCancel(r.t.Context())
-	breaking.Go(func() { r.breakThings(ctx) })
+	breaking.Go(func() { breakThings(ctx, r.random(faultStream), time.Millisecond, r.cluster.Inject) })
+	if r.history != nil {
+		owning.Go(func() { r.ownTransactions(ctx) })
+	}
 	for i := range uint64(callers) {
 		c := caller{round: r, random: r.random(firstCallerStream + i)}
 		calling.Go(func() {
 			for range callsEach {
 				c.call()
+				c.rest()
 			}
 			if r.mayClose() {
 				c.close()
@@ -188,38 +199,25 @@ func (r *round) run() totals {
 	breaking.Wait()
 	r.scissors.blunt.Store(true)
 	r.cluster.Inject(fault.Heal())
-	if !r.mayClose() {
+	owning.Wait()
+	if !r.mayClose() && !r.history.isFinished() {
 		r.wantEveryPartitionToWork()
 	}
 
 	r.closeAt.Store(0)
-	r.expect("Close", r.producer.Close(r.t.Context()), unobserved, is(weir.ErrClosed), r.mischief.explains)
+	r.expect("Close", r.producer.Close(r.t.Context()), unobserved, is(weir.ErrClosed), r.mischief.explains, r.ofTransaction)
 	stats := r.producer.Stats()
 	if owed := r.owed.Load(); owed != 0 || stats.BufferedBytes != 0 {
 		r.t.Errorf("after Close, %d callbacks are owed and %d bytes buffered", owed, stats.BufferedBytes)
 	}
 	r.cluster.Verify()
+	if r.history != nil {
+		r.history.check(r.t, r.cluster)
+	}
 	return totals{1, stats.Delivered, stats.Failed, stats.Retries, r.scissors.cuts.Load(), r.nested, r.mischief.count.Load()}
 }
 
 func (r *round) mayClose() bool { return r.calls.Load() >= r.closeAt.Load() }
-
-// breakThings adds the faults of brokers to those of connections.
-func (r *round) breakThings(ctx context.Context) {
-	random := r.random(faultStream)
-	for ctx.Err() == nil {
-		f := pick(random,
-			fault.Heal(), fault.Heal(), fault.Heal(), fault.Heal(), fault.Heal(), fault.Heal(), fault.Heal(), fault.Heal(),
-			fault.Cut(), fault.Refuse(), fault.Silence(), fault.StoreSilently(), fault.LoseLeader(), fault.Slow(3*time.Millisecond),
-			fault.DeliverLate(10*time.Millisecond), fault.Error("NOT_ENOUGH_REPLICAS"), fault.Error("REQUEST_TIMED_OUT"),
-			fault.MoveLeader(random.Int32N(brokers)).In(pick(random, topics...), random.Int32N(partitions)))
-		if f.Kind != fault.KindHeal {
-			f = f.On(random.Int32N(brokers))
-		}
-		r.cluster.Inject(f)
-		time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond)
-	}
-}
 
 // wantEveryPartitionToWork tries more than once, as a busy machine can miss a short deadline.
 func (r *round) wantEveryPartitionToWork() {
@@ -227,8 +225,8 @@ func (r *round) wantEveryPartitionToWork() {
 	for _, topic := range topics {
 		for partition := range int32(partitions) {
 			for start := time.Now(); ; time.Sleep(time.Millisecond) {
-				_, err := r.producer.ProduceSync(r.t.Context(), weir.Record{Topic: topic, Partition: weir.To(partition), Value: c.value(0)})
-				if err == nil {
+				err := c.deliver(weir.Record{Topic: topic, Partition: weir.To(partition), Value: c.value(0)})
+				if err == nil || r.history.isFinished() {
 					break
 				}
 				if time.Since(start) > 20*time.Second {
