@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/monitor"
 	"github.com/weir/weir/spool/internal/ledger"
 )
 
@@ -152,21 +150,4 @@ func (s *Spool) endTurn(t *topic, u *turn, err error) {
 		s.log.Warn("The spool has closed a topic's producer, and will start again", "topic", t.name, "error", err)
 	}
 	s.wakeSender.send()
-}
-
-// oneAtATime keeps the hooks of several producers from overlapping, as those of one never do.
-func oneAtATime(h monitor.Hooks) monitor.Hooks {
-	mu := new(sync.Mutex)
-	return monitor.Hooks{Batch: locked(mu, h.Batch), Request: locked(mu, h.Request), Warning: locked(mu, h.Warning)}
-}
-
-func locked[Event any](mu *sync.Mutex, hook func(Event)) func(Event) {
-	if hook == nil {
-		return nil
-	}
-	return func(e Event) {
-		mu.Lock()
-		defer mu.Unlock()
-		hook(e)
-	}
 }

@@ -1,12 +1,9 @@
 package spool
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/spool/internal/ledger"
@@ -198,101 +195,4 @@ func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 		return false
 	}
 	return true
-}
-
-// An unreadable is a record that the disk has refused to give at every try since some time.
-type unreadable struct {
-	number int64
-	since  time.Time
-	tries  int
-}
-
-// isFinal counts another try, and reports whether the record now counts as damaged.
-func (u *unreadable) isFinal(number int64, now time.Time) bool {
-	const patience, leastTries = time.Minute, 5
-	if u.number != number || u.tries == 0 {
-		*u = unreadable{number: number, since: now}
-	}
-	u.tries++
-	return u.tries >= leastTries && now.Sub(u.since) >= patience
-}
-
-// passDamage sets damaged bytes aside and goes on behind them, once all earlier records are out of the way.
-func (s *Spool) passDamage(t *topic, piece store.Piece) bool {
-	s.mu.Lock()
-	wait := t.window.Next() < piece.First
-	t.atDamage = wait
-	mayHeal := !wait && piece.Unreadable != nil && !t.unreadable.isFinal(piece.First, time.Now())
-	s.mu.Unlock()
-	if wait {
-		return false
-	}
-	if mayHeal {
-		s.readLater(t, piece.Unreadable)
-		return false
-	}
-	if err := s.store.SetDamageAside(t.name, piece); err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.backOff(t, err)
-		return false
-	}
-	if piece.Unreadable != nil { // that write may have succeeded because the disk has just come back
-		again, err := t.sender.reader.Read(t.log, piece.First, &t.bookmark)
-		if err != nil || again.Fate != store.Damaged || again.End < piece.End {
-			s.readLater(t, piece.Unreadable)
-			return false
-		}
-	}
-	s.log.Warn("The spool has lost records to damage", "topic", t.name, "records", piece.End-piece.First, "error", piece.Describe())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.window.Damaged += t.window.Skip(piece.End)
-	s.noteChange()
-	s.wakeKeeper.send()
-	return true
-}
-
-// countPartitions has a topic wait until it is time to ask the cluster, or while another goroutine asks. The caller holds mu.
-func (s *Spool) countPartitions(t *topic) {
-	if at := t.partitions.AskAt(); time.Now().Before(at) {
-		t.retryAt = at
-		s.wakeSender.send()
-		return
-	}
-	ctx, producer, synced := s.running, t.sender.producer, t.extent.Synced
-	if t.turn != nil {
-		ctx = t.turn.running
-	}
-	t.asking = true
-	s.workers.Go(func() {
-		count, err := producer.Partitions(ctx, t.name)
-		if err != nil {
-			s.retryLater(ctx, t, err)
-		}
-		s.mu.Lock()
-		t.asking = false
-		if err == nil {
-			t.partitions.Answer(int32(count), synced, time.Now())
-		}
-		s.mu.Unlock()
-		s.wakeSender.send()
-	})
-}
-
-// retryLater follows a question about a topic that has failed. It has a missing topic created, as a producer's record would.
-func (s *Spool) retryLater(ctx context.Context, t *topic, err error) {
-	if errors.Is(err, kerr.UnknownTopicOrPartition) && s.cfg.AutoCreateTopics {
-		_ = s.admin.Create(ctx, t.name) // the next question will tell
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	s.mu.Lock()
-	s.backOff(t, err)
-	first := t.failures == 1
-	s.mu.Unlock()
-	if first {
-		s.log.Warn("The spool cannot send a topic yet", "topic", t.name, "error", err)
-	}
 }

@@ -1,0 +1,60 @@
+package spool
+
+import (
+	"time"
+
+	"github.com/weir/weir/spool/internal/store"
+)
+
+// An unreadable is a record that the disk has refused to give at every try since some time.
+type unreadable struct {
+	number int64
+	since  time.Time
+	tries  int
+}
+
+// isFinal counts another try, and reports whether the record now counts as damaged.
+func (u *unreadable) isFinal(number int64, now time.Time) bool {
+	const patience, leastTries = time.Minute, 5
+	if u.number != number || u.tries == 0 {
+		*u = unreadable{number: number, since: now}
+	}
+	u.tries++
+	return u.tries >= leastTries && now.Sub(u.since) >= patience
+}
+
+// passDamage sets damaged bytes aside and goes on behind them, once all earlier records are out of the way.
+func (s *Spool) passDamage(t *topic, piece store.Piece) bool {
+	s.mu.Lock()
+	wait := t.window.Next() < piece.First
+	t.atDamage = wait
+	mayHeal := !wait && piece.Unreadable != nil && !t.unreadable.isFinal(piece.First, time.Now())
+	s.mu.Unlock()
+	if wait {
+		return false
+	}
+	if mayHeal {
+		s.readLater(t, piece.Unreadable)
+		return false
+	}
+	if err := s.store.SetDamageAside(t.name, piece); err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.backOff(t, err)
+		return false
+	}
+	if piece.Unreadable != nil { // that write may have succeeded because the disk has just come back
+		again, err := t.sender.reader.Read(t.log, piece.First, &t.bookmark)
+		if err != nil || again.Fate != store.Damaged || again.End < piece.End {
+			s.readLater(t, piece.Unreadable)
+			return false
+		}
+	}
+	s.log.Warn("The spool has lost records to damage", "topic", t.name, "records", piece.End-piece.First, "error", piece.Describe())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.window.Damaged += t.window.Skip(piece.End)
+	s.noteChange()
+	s.wakeKeeper.send()
+	return true
+}

@@ -1,0 +1,24 @@
+package spool
+
+import (
+	"sync"
+
+	"github.com/weir/weir/monitor"
+)
+
+// oneAtATime keeps the hooks of several producers from overlapping, as those of one never do.
+func oneAtATime(h monitor.Hooks) monitor.Hooks {
+	mu := new(sync.Mutex)
+	return monitor.Hooks{Batch: locked(mu, h.Batch), Request: locked(mu, h.Request), Warning: locked(mu, h.Warning)}
+}
+
+func locked[Event any](mu *sync.Mutex, hook func(Event)) func(Event) {
+	if hook == nil {
+		return nil
+	}
+	return func(e Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		hook(e)
+	}
+}
