@@ -23,18 +23,18 @@ func (u *unreadable) isFinal(number int64, now time.Time) bool {
 	return u.tries >= leastTries && now.Sub(u.since) >= patience
 }
 
-// passDamage sets damaged bytes aside and goes on behind them, once all earlier records are out of the way.
-func (s *Spool) passDamage(t *topic, piece store.Piece) bool {
+// skipDamage sets damaged bytes aside and goes on behind them, once all earlier records are out of the way.
+func (s *Spool) skipDamage(t *topic, piece store.Piece) bool {
 	s.mu.Lock()
 	wait := t.window.Next() < piece.First
 	t.atDamage = wait
-	mayHeal := !wait && piece.Unreadable != nil && !t.unreadable.isFinal(piece.First, time.Now())
+	mayBeTransient := !wait && piece.Unreadable != nil && !t.unreadable.isFinal(piece.First, time.Now())
 	s.mu.Unlock()
 	if wait {
 		return false
 	}
-	if mayHeal {
-		s.readLater(t, piece.Unreadable)
+	if mayBeTransient {
+		s.retryRead(t, piece.Unreadable)
 		return false
 	}
 	if err := s.store.SetDamageAside(t.name, piece); err != nil {
@@ -46,7 +46,7 @@ func (s *Spool) passDamage(t *topic, piece store.Piece) bool {
 	if piece.Unreadable != nil { // that write may have succeeded because the disk has just come back
 		again, err := t.sender.reader.Read(t.log, piece.First, &t.bookmark)
 		if err != nil || again.Fate != store.Damaged || again.End < piece.End {
-			s.readLater(t, piece.Unreadable)
+			s.retryRead(t, piece.Unreadable)
 			return false
 		}
 	}

@@ -141,7 +141,7 @@ func (s *Spool) save(last bool) ([]*topic, error) {
 
 	// A disk that takes no write must still drain, but no transaction may commit unless the state says so.
 	err := s.store.Save(cursors)
-	if err != nil && (s.transactional() || s.store.Disown() != nil) {
+	if err != nil && (s.transactional() || s.store.InvalidateState() != nil) {
 		return topics, err
 	}
 	s.mu.Lock()

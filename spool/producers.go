@@ -73,7 +73,7 @@ func (s *Spool) takeTurns(now time.Time) (someWait bool) {
 	someWait = ledger.TakeTurns(claims, s.opts.MaxProducers)
 	for i, t := range topics {
 		switch claims[i].Order {
-		case ledger.Leave:
+		case ledger.Keep:
 		case ledger.Open:
 			s.beginTurn(t, now)
 		case ledger.Interrupt:

@@ -23,7 +23,7 @@ func (s *Spool) send() {
 	for s.running.Err() == nil {
 		began, busy := time.Now(), false
 		for _, t := range s.refresh() {
-			s.tend(t)
+			s.rewindAndPurge(t)
 			s.noteOldest(t, s.reader)
 			busy = s.feed(t) || busy
 		}
@@ -46,8 +46,8 @@ func firstRetry(topics []*topic, since time.Time) (first time.Time) {
 	return first
 }
 
-// tend rewinds a topic once all is answered after a failure, and takes what was dropped out of the producer.
-func (s *Spool) tend(t *topic) {
+// rewindAndPurge rewinds a topic once all is answered after a failure, and takes what was dropped out of the producer.
+func (s *Spool) rewindAndPurge(t *topic) {
 	w := t.window
 	s.mu.Lock()
 	if w.Failed() && w.Unanswered() == 0 {
@@ -70,19 +70,19 @@ func (s *Spool) noteOldest(t *topic, reader *store.Reader) {
 	s.mu.Lock()
 	next := w.Next()
 	oldest, known := w.Oldest()
-	settled := known || next >= t.extent.Synced
-	if settled {
+	upToDate := known || next >= t.extent.Synced
+	if upToDate {
 		t.oldest = oldest
 	}
-	peek := !settled && t.peeked != next+1
+	mustRead := !upToDate && t.ageReadFor != next+1
 	s.mu.Unlock()
-	if !peek {
+	if !mustRead {
 		return
 	}
 	piece, err := reader.Read(t.log, next, &t.bookmark)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.peeked = next + 1
+	t.ageReadFor = next + 1
 	if err == nil && piece.Fate == store.Intact {
 		w.Stamp(piece.End, piece.Time)
 		t.oldest = piece.Time
@@ -119,13 +119,13 @@ func (s *Spool) feedBlock(t *topic) bool {
 	piece, err := t.sender.reader.Read(t.log, from, &t.bookmark)
 	switch {
 	case err != nil:
-		s.readLater(t, err)
+		s.retryRead(t, err)
 		return false
 	case piece.Fate == store.Dropped:
 		s.refresh() // which counts them
 		return true
 	case piece.Fate == store.Damaged:
-		return s.passDamage(t, piece)
+		return s.skipDamage(t, piece)
 	}
 
 	// The lock keeps the callbacks out, so no record is produced after an earlier one is known to have failed.
@@ -144,7 +144,7 @@ func (s *Spool) feedBlock(t *topic) bool {
 	return w.Read() > from
 }
 
-func (s *Spool) readLater(t *topic, err error) {
+func (s *Spool) retryRead(t *topic, err error) {
 	s.log.Warn("The spool cannot read its files", "topic", t.name, "error", err)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -28,7 +28,7 @@ type topic struct {
 	keeping, kept, deletable int64
 	dropped                  bool        // records that may be in the producer have been dropped
 	filling                  *asideBlock // the last of its blocks that wait to be set aside, until the keeper takes it
-	peeked                   int64       // the window's Next when its age was last looked up, plus one
+	ageReadFor               int64       // the window's Next when its age was last looked up, plus one
 	oldest                   int64       // when that record was appended, in milliseconds
 
 	// What holds the topic up.

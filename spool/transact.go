@@ -26,8 +26,8 @@ type transactionState struct {
 }
 
 const (
-	// positionLife is how long a position is relied on to be there. Brokers keep one for a week by default.
-	positionLife = time.Hour
+	// positionLifetime is how long a position is relied on to be there. Brokers keep one for a week by default.
+	positionLifetime = time.Hour
 	// fillTime bounds how long a transaction takes records.
 	fillTime = time.Second
 )
@@ -135,7 +135,7 @@ func (x *transactor) transact() error {
 		return err
 	}
 	s.mu.Lock()
-	onlyPosition := time.Now().Round(0).Sub(t.committedAt) > positionLife && !planted.Is(planted.PositionNotAnchored)
+	onlyPosition := time.Now().Round(0).Sub(t.committedAt) > positionLifetime && !planted.Is(planted.PositionNotAnchored)
 	bytes := s.buffer.Lend()
 	t.window.Limit(bytes)
 	t.recordFailed, t.withdrawal = false, nil
@@ -152,7 +152,7 @@ func (x *transactor) transact() error {
 	}
 	err := x.awaitAnswers()
 	if err == nil {
-		err = x.propose(onlyPosition)
+		err = x.prepareCommit(onlyPosition)
 	}
 	if err != nil {
 		return x.abort(err)
@@ -186,8 +186,8 @@ func (x *transactor) awaitAnswers() error {
 	return x.finishing.Err()
 }
 
-// propose adds the topic's new position to the transaction, and saves that it is about to be committed.
-func (x *transactor) propose(onlyPosition bool) error {
+// prepareCommit adds the topic's new position to the transaction, and saves that it is about to be committed.
+func (x *transactor) prepareCommit(onlyPosition bool) error {
 	s, t := x.spool, x.topic
 	// A position must pass no record that is not yet safely set aside.
 	if err := s.checkpointUntil(func() bool { return t.window.Leaving() == 0 }); err != nil {

@@ -36,7 +36,7 @@ type Order uint8
 
 // The orders.
 const (
-	Leave     Order = iota // as it is
+	Keep      Order = iota // as it is
 	Open                   // a producer
 	Close                  // the producer, once its transaction has ended
 	Interrupt              // the producer's calls, and close it at once
@@ -69,7 +69,7 @@ func TakeTurns(claims []*Claim, most int) (someWait bool) {
 			continue
 		}
 		someWait = true
-		i := slices.IndexFunc(holders, func(h *Claim) bool { return h.Order == Leave && (h.Failures > 0 || !overHalf) })
+		i := slices.IndexFunc(holders, func(h *Claim) bool { return h.Order == Keep && (h.Failures > 0 || !overHalf) })
 		switch {
 		case i < 0:
 		case holders[i].stalled():

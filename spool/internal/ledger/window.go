@@ -30,9 +30,9 @@ type Window struct {
 	renewFrom int64 // the next is due once read is here
 
 	flow
-	unanswered int // records in the producer
-	leaving    int // records on their way to being set aside
-	orphans    int // those of both that were dropped meanwhile
+	unanswered  int // records in the producer
+	leaving     int // records on their way to being set aside
+	skippedAway int // those of both that were dropped meanwhile
 
 	// failed has the first record that failed in each partition. While it has any, nothing is sent.
 	failed map[int32]int64
@@ -91,10 +91,10 @@ func NewWindow(c layout.Cursor, limits Limits) *Window {
 func (w *Window) Next() int64 { return w.next }
 
 // Reached reports whether every record below end has come to its end.
-func (w *Window) Reached(end int64) bool { return w.next >= end && w.orphans == 0 }
+func (w *Window) Reached(end int64) bool { return w.next >= end && w.skippedAway == 0 }
 
 // Waiting returns how many records below end have not.
-func (w *Window) Waiting(end int64) int64 { return max(0, end-w.next-w.done) + int64(w.orphans) }
+func (w *Window) Waiting(end int64) int64 { return max(0, end-w.next-w.done) + int64(w.skippedAway) }
 
 // Unanswered returns how many records are in the producer.
 func (w *Window) Unanswered() int { return w.unanswered }
@@ -205,7 +205,7 @@ func (w *Window) Fail(n int64, partition int32, maybeWritten bool) {
 	w.unanswered--
 	w.exit(false)
 	if n < w.next {
-		w.orphans--
+		w.skippedAway--
 		w.Dropped++
 		return
 	}
@@ -251,7 +251,7 @@ func (w *Window) SetAside(n int64, v Verdict) {
 
 func (w *Window) finish(n int64) {
 	if n < w.next {
-		w.orphans--
+		w.skippedAway--
 		return
 	}
 	w.marks[n-w.next] = done
@@ -322,7 +322,7 @@ func (w *Window) Skip(end int64) (skipped int64) {
 			w.Delivered++
 			skipped--
 		case m&away != 0:
-			w.orphans++
+			w.skippedAway++
 			skipped--
 		}
 	}

@@ -24,10 +24,10 @@ type Found struct {
 	MaxBytes        int64  // of the last opener, or 0
 	TransactionalID string // of the last opener
 
-	files  map[string]int64
-	states int        // the copies that could be read
-	torn   []*segment // those at the end of a log that have no intact block, and were never known to be synced
-	unsure []*segment // those that a killed process may have left unsynced
+	files         map[string]int64
+	states        int        // the copies that could be read
+	torn          []*segment // those at the end of a log that have no intact block, and were never known to be synced
+	maybeUnsynced []*segment // those that a killed process may have left unsynced
 }
 
 // Open locks a directory, making it if need be, and finds where each log ends.
@@ -99,7 +99,7 @@ func Look(path string) (s *Store, found Found, err error) {
 
 // readState returns the newer copy of the state, and which copy to write first. It refuses a newer format.
 // It lists the files afterwards, so that the state tells of no segment that the list lacks.
-func (s *Store) readState(found *Found) (state layout.State, weaker int, err error) {
+func (s *Store) readState(found *Found) (state layout.State, writeFirst int, err error) {
 	if found.files, err = s.dir.List(); err != nil {
 		return state, 0, err
 	}
@@ -122,11 +122,11 @@ func (s *Store) readState(found *Found) (state layout.State, weaker int, err err
 			found.states++
 			switch {
 			case found.states == 1:
-				state, weaker = read, 1-i
+				state, writeFirst = read, 1-i
 			case read.Generation > state.Generation:
-				state, weaker = read, i
+				state, writeFirst = read, i
 			default:
-				weaker = 1 - i
+				writeFirst = 1 - i
 			}
 		}
 	}
@@ -134,18 +134,18 @@ func (s *Store) readState(found *Found) (state layout.State, weaker int, err err
 		return state, 0, fmt.Errorf("%w: %d, and this release of weir reads up to %d", ErrFormat, newest, layout.Version)
 	}
 	found.files, err = s.dir.List()
-	return state, weaker, err
+	return state, writeFirst, err
 }
 
 // load builds the logs from the files, and changes none of those.
 func (s *Store) load() (found Found, err error) {
-	state, weaker, err := s.readState(&found)
+	state, writeFirst, err := s.readState(&found)
 	if err != nil {
 		return found, err
 	}
 	found.MaxBytes, found.TransactionalID = state.MaxBytes, state.TransactionalID
 	_, current := found.files[layout.CurrentFile]
-	s.saved = saved{id: state.ID, generation: state.Generation, weaker: weaker, current: current && found.states == 2}
+	s.saved = saved{id: state.ID, generation: state.Generation, writeFirst: writeFirst, current: current && found.states == 2}
 	s.saved.reserved = found.files[layout.ReserveFile] == s.cfg.Budget.ReserveSize()
 	s.byTopic, s.stateNeed = make(map[string]*Log), layout.StateOverhead(s.cfg.TransactionalID)+layout.MaxCursorSize("", "")
 	s.used = s.cfg.Budget.ReserveSize()
@@ -245,7 +245,7 @@ func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]
 	}
 	for i, seg := range slices.Backward(segments) {
 		if c.Synced > known && (i == len(segments)-1 || segments[i+1].Base > known) {
-			found.unsure = append(found.unsure, seg)
+			found.maybeUnsynced = append(found.maybeUnsynced, seg)
 		}
 	}
 	return segments, nil
@@ -259,9 +259,9 @@ func (s *Store) recover(found *Found) error {
 		}
 	}
 	if planted.Is(planted.TailNotSynced) {
-		found.unsure = nil
+		found.maybeUnsynced = nil
 	}
-	for _, seg := range found.unsure {
+	for _, seg := range found.maybeUnsynced {
 		if err := s.writeFile(seg.name, nil); err != nil {
 			return err
 		}

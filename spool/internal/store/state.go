@@ -14,12 +14,12 @@ import (
 type saved struct {
 	id         string
 	generation int64
-	// weaker is the copy to write first: a damaged one, or else the newer. A copy is written
+	// writeFirst is the copy to write first: a damaged one, or else the newer. A copy is written
 	// only once the other has been synced, so the older is safe even if the newer's sync failed.
-	weaker   int
-	current  bool // layout.CurrentFile exists
-	disowned bool // it is safely gone
-	reserved bool // layout.ReserveFile is whole; Store.asideMu guards this one
+	writeFirst  int
+	current     bool // layout.CurrentFile exists
+	invalidated bool // it is safely gone
+	reserved    bool // layout.ReserveFile is whole; Store.asideMu guards this one
 }
 
 // ID returns the name that the directory was given when it was made.
@@ -84,15 +84,15 @@ func (s *Store) writeState(data []byte) error {
 	for range layout.StateFiles {
 		s.saved.generation++
 		layout.SealState(data, s.saved.generation)
-		if err := s.writeFile(layout.StateFiles[s.saved.weaker], data); err != nil {
+		if err := s.writeFile(layout.StateFiles[s.saved.writeFirst], data); err != nil {
 			return err
 		}
-		s.saved.weaker = 1 - s.saved.weaker
+		s.saved.writeFirst = 1 - s.saved.writeFirst
 	}
 	if s.saved.current {
 		return nil
 	}
-	s.saved.disowned = false
+	s.saved.invalidated = false
 	err := s.writeFile(layout.CurrentFile, nil)
 	if err == nil {
 		err = s.dir.Sync()
@@ -101,10 +101,10 @@ func (s *Store) writeState(data []byte) error {
 	return err
 }
 
-// Disown tells the next opener not to rely on the saved state's SentBelow. It needs no space,
+// InvalidateState tells the next opener not to rely on the saved state's SentBelow. It needs no space,
 // so it lets records be sent when a save has failed. It must not overlap a call of [Store.Save].
-func (s *Store) Disown() error {
-	if s.saved.disowned || planted.Is(planted.StaleStateTrusted) {
+func (s *Store) InvalidateState() error {
+	if s.saved.invalidated || planted.Is(planted.StaleStateTrusted) {
 		return nil
 	}
 	s.saved.current = false
@@ -112,7 +112,7 @@ func (s *Store) Disown() error {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = s.dir.Sync()
 	}
-	s.saved.disowned = err == nil
+	s.saved.invalidated = err == nil
 	return err
 }
 

@@ -80,8 +80,8 @@ func (s *Store) keepSyncing() {
 	}
 }
 
-// A promise is what a round will have made safe of one log, if it succeeds.
-type promise struct {
+// A syncTarget is what a round will have made safe of one log, if it succeeds.
+type syncTarget struct {
 	log      *Log
 	written  int64
 	segments []*segment
@@ -92,7 +92,7 @@ func (s *Store) syncRound() (last bool) {
 	s.mu.Lock()
 	r := cmp.Or(s.next, &round{done: make(chan struct{})})
 	s.running, s.next, last = r, nil, s.stopping
-	promises, files, writeErr := s.beginRound()
+	targets, files, writeErr := s.beginRound()
 	newFiles := s.newFiles
 	s.newFiles = false
 	s.mu.Unlock()
@@ -108,10 +108,10 @@ func (s *Store) syncRound() (last bool) {
 		s.broken = fmt.Errorf("a sync has failed, so the spool takes no more until it is opened again: %w", err)
 	}
 	if s.broken == nil {
-		for _, p := range promises {
-			p.log.synced = p.written
-			for i, seg := range p.segments {
-				seg.synced = p.sizes[i]
+		for _, target := range targets {
+			target.log.synced = target.written
+			for i, seg := range target.segments {
+				seg.synced = target.sizes[i]
 			}
 		}
 	}
@@ -119,7 +119,7 @@ func (s *Store) syncRound() (last bool) {
 	if planted.Is(planted.FailedSyncForgotten) {
 		s.broken = nil
 	}
-	if len(files) > 0 && (writeErr == nil || len(promises) > 0) {
+	if len(files) > 0 && (writeErr == nil || len(targets) > 0) {
 		s.wakeWaiters() // they may now drop a segment, or must hear of the failure
 	}
 	s.mu.Unlock()
@@ -130,7 +130,7 @@ func (s *Store) syncRound() (last bool) {
 
 // beginRound writes the open blocks, and takes over the files that have been written.
 // A log whose block cannot be written stays dirty, so the next round tries again.
-func (s *Store) beginRound() (promises []promise, files []disk.File, err error) {
+func (s *Store) beginRound() (targets []syncTarget, files []disk.File, err error) {
 	dirty := s.dirty
 	s.dirty, s.unsynced = nil, 0
 	s.syncSoon.Stop()
@@ -143,23 +143,23 @@ func (s *Store) beginRound() (promises []promise, files []disk.File, err error) 
 			err = writeErr
 			s.markDirty(l)
 		}
-		p := promise{log: l, written: l.written}
+		target := syncTarget{log: l, written: l.written}
 		for _, seg := range slices.Backward(l.segments) {
 			if seg.file == nil {
 				break
 			}
-			p.segments, p.sizes = append(p.segments, seg), append(p.sizes, seg.size)
-			if len(p.segments) == 1 || !planted.Is(planted.SegmentNotSynced) {
+			target.segments, target.sizes = append(target.segments, seg), append(target.sizes, seg.size)
+			if len(target.segments) == 1 || !planted.Is(planted.SegmentNotSynced) {
 				files = append(files, seg.file)
 			}
 			seg.file = nil
 		}
 		if l.written > l.synced {
-			promises = append(promises, p)
+			targets = append(targets, target)
 		}
 	}
 	s.writeErr = err
-	return promises, files, err
+	return targets, files, err
 }
 
 // syncAndClose syncs side by side, as a file system can then commit its journal once for several files.
