@@ -9,7 +9,9 @@ import (
 	"github.com/weir/weir/spool/internal/ledger"
 )
 
-// An asideBlock collects records of one topic that are to be set aside for one reason.
+// An asideBlock collects records of one topic that are to be set aside for one
+// reason. The spool's lock guards it. Once it is no longer its topic's filling,
+// nothing is added, and a checkpoint writes it unlocked.
 type asideBlock struct {
 	layout.Builder
 	topic        *topic
@@ -20,7 +22,8 @@ type asideBlock struct {
 	maybeWritten bool
 }
 
-// refuse copies a record that was taken, for the keeper to set aside. The caller holds mu.
+// refuse copies record n, which the window has taken, into a block that the next
+// checkpoint sets aside. The caller holds mu.
 func (s *Spool) refuse(t *topic, n int64, r *weir.Record, verdict ledger.Verdict, failure error, maybeWritten bool) {
 	now := time.Now().UnixMilli()
 	maybeWritten = maybeWritten || t.window.InDoubt(n)
@@ -46,14 +49,15 @@ func (s *Spool) refuse(t *topic, n int64, r *weir.Record, verdict ledger.Verdict
 	s.wakeKeeper.send()
 }
 
-// waitsForAside reports whether a topic must read no further, as it has records to be set aside, and
-// so many of all topics wait in memory for that. It holds up no other. The caller holds mu.
+// waitsForAside bounds the memory of the records that wait to be set aside. Once those of all topics fill
+// a segment, a topic that has any must read no further; the other topics go on. The caller holds mu.
 func (s *Spool) waitsForAside(t *topic) bool {
 	return t.window.Leaving() > 0 && s.leavingBytes >= s.budget().SegmentSize()
 }
 
-// setAside writes up to a segment's worth of the records that wait for that, oldest first. So in
-// a full spool, the space that they took in their log is freed before more is needed.
+// setAside writes the oldest of the waiting blocks to the log of what was set aside, and reports
+// whether more wait. It stops at a segment's worth, so that in a full spool the checkpoint frees
+// their space in their own logs before more is needed. The caller holds checkpointMu.
 func (s *Spool) setAside() (more bool, err error) {
 	var (
 		builders []*layout.Builder

@@ -6,7 +6,8 @@ import (
 	"github.com/weir/weir/spool/internal/store"
 )
 
-// An unreadable is a record that the disk has refused to give at every try since some time.
+// An unreadable counts the failed reads of one record. An I/O error can be
+// transient, so the record counts as damaged only after several tries over a minute.
 type unreadable struct {
 	number int64
 	since  time.Time
@@ -23,7 +24,8 @@ func (u *unreadable) isFinal(number int64, now time.Time) bool {
 	return u.tries >= leastTries && now.Sub(u.since) >= patience
 }
 
-// skipDamage sets damaged bytes aside and goes on behind them, once all earlier records are out of the way.
+// skipDamage sets damaged bytes aside and moves the window past them, and reports whether it did. It
+// first waits until all earlier records are done, because [ledger.Window.Skip] would give those up too.
 func (s *Spool) skipDamage(t *topic, piece store.Piece) bool {
 	s.mu.Lock()
 	wait := t.window.Next() < piece.First
@@ -43,7 +45,8 @@ func (s *Spool) skipDamage(t *topic, piece store.Piece) bool {
 		s.backOff(t, err)
 		return false
 	}
-	if piece.Unreadable != nil { // that write may have succeeded because the disk has just come back
+	if piece.Unreadable != nil {
+		// The write may have succeeded because the disk has just recovered, and then the records can be read too.
 		again, err := t.sender.reader.Read(t.log, piece.First, &t.bookmark)
 		if err != nil || again.Fate != store.Damaged || again.End < piece.End {
 			s.retryRead(t, piece.Unreadable)

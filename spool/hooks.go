@@ -6,7 +6,8 @@ import (
 	"github.com/weir/weir/monitor"
 )
 
-// oneAtATime keeps the hooks of several producers from overlapping, as those of one never do.
+// oneAtATime wraps the hooks in one lock. A producer never runs its hooks concurrently,
+// and the spool keeps that promise although it has a producer for each topic.
 func oneAtATime(h monitor.Hooks) monitor.Hooks {
 	mu := new(sync.Mutex)
 	return monitor.Hooks{Batch: locked(mu, h.Batch), Request: locked(mu, h.Request), Warning: locked(mu, h.Warning)}

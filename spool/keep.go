@@ -9,13 +9,14 @@ import (
 	"github.com/weir/weir/spool/internal/ledger"
 )
 
-// keep is the keeper. It makes a checkpoint soon after each change, and at once if somebody waits for that.
+// keep is the goroutine that makes checkpoints, called the keeper. It makes one soon after
+// each change, and at once when a flush, a blocked append or a new lease waits for one.
 func (s *Spool) keep() {
 	for failures := 0; ; {
 		select {
 		case <-s.wakeKeeper:
 		case <-s.saveSoon.C:
-		case <-s.storeGrew: // the sender may sit in a transaction's call for a whole outage, and not look
+		case <-s.storeGrew: // in an outage the sender may be blocked in a transaction's call, and cannot refresh
 			s.refresh()
 			continue
 		case <-s.running.Done():
@@ -53,7 +54,7 @@ func (s *Spool) noteChange() {
 	}
 }
 
-// storeChanged hears from the store that more can be read, or that space is short.
+// storeChanged is the store's [store.Config.Changed].
 func (s *Spool) storeChanged(crowded bool) {
 	s.wakeSender.send()
 	s.storeGrew.send()
@@ -62,16 +63,16 @@ func (s *Spool) storeChanged(crowded bool) {
 	}
 }
 
-// hurried reports whether a caller is waiting for a checkpoint.
+// hurried reports whether a Flush or a blocked Append is waiting for a checkpoint.
 func (s *Spool) hurried() bool { return s.flushes.Load() > 0 || s.store.Crowded() }
 
-// checkpoint sets some records aside, saves the cursors, and deletes what is behind them, in that
-// order: a record leaves its log only when it is safely elsewhere. It reports whether more wait
-// to be set aside. The last checkpoint follows the end of sending.
+// checkpoint sets some records aside, saves the cursors, and deletes the segments behind them. That order
+// makes sure that a record leaves its log only when it is safely elsewhere. It reports whether more
+// records wait to be set aside. last is for Close, once sending has ended, and makes the cursors exact.
 func (s *Spool) checkpoint(last bool) (more bool, err error) {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
-	if s.closed { // which is set under both locks
+	if s.closed { // closed is written under both locks, so either is enough to read it
 		return false, errClosed
 	}
 	more, asideErr := s.setAside()
@@ -98,7 +99,8 @@ func (s *Spool) checkpoint(last bool) (more bool, err error) {
 	return more, err
 }
 
-// checkpointUntil makes checkpoints until something holds under the lock. A failure that does not prevent that is ignored.
+// checkpointUntil makes checkpoints until holds, which runs under mu, returns true. It
+// returns a checkpoint's error only if the condition is still false after that checkpoint.
 func (s *Spool) checkpointUntil(holds func() bool) (err error) {
 	for {
 		s.mu.Lock()
@@ -114,7 +116,8 @@ func (s *Spool) checkpointUntil(holds func() bool) (err error) {
 	}
 }
 
-// save puts the cursors on disk if they need it, and returns the topics.
+// save writes the cursors to the state files if any has changed or needs a new
+// lease, and returns the topics. The caller holds checkpointMu.
 func (s *Spool) save(last bool) ([]*topic, error) {
 	s.mu.Lock()
 	topics := s.topics
@@ -139,7 +142,9 @@ func (s *Spool) save(last bool) ([]*topic, error) {
 	}
 	s.mu.Unlock()
 
-	// A disk that takes no write must still drain, but no transaction may commit unless the state says so.
+	// If the save fails, as on a full disk, sending must go on, because only that
+	// frees space. The saved state is then marked as stale. That is not enough for a
+	// transaction, which may commit only once the state on disk records the commit.
 	err := s.store.Save(cursors)
 	if err != nil && (s.transactional() || s.store.InvalidateState() != nil) {
 		return topics, err

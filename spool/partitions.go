@@ -8,7 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// countPartitions has a topic wait until it is time to ask the cluster, or while another goroutine asks. The caller holds mu.
+// countPartitions asks the cluster for a topic's partition count, on a goroutine
+// of its own. The topic sends nothing until the answer has come or, if it is too
+// soon to ask again, until that time. The caller holds mu.
 func (s *Spool) countPartitions(t *topic) {
 	if at := t.partitions.AskAt(); time.Now().Before(at) {
 		t.retryAt = at
@@ -35,10 +37,11 @@ func (s *Spool) countPartitions(t *topic) {
 	})
 }
 
-// retryLater follows a question about a topic that has failed. It has a missing topic created, as a producer's record would.
+// retryLater has a topic back off after a request for its metadata or position has failed. If the topic
+// is missing and allow.auto.create.topics is on, it asks for its creation, as a producer's record would.
 func (s *Spool) retryLater(ctx context.Context, t *topic, err error) {
 	if errors.Is(err, kerr.UnknownTopicOrPartition) && s.cfg.AutoCreateTopics {
-		_ = s.admin.Create(ctx, t.name) // the next question will tell
+		_ = s.admin.Create(ctx, t.name) // the next try shows whether that has worked
 	}
 	if ctx.Err() != nil {
 		return

@@ -14,22 +14,24 @@ import (
 // that ID until all are written. One partition that takes no writes would so stop every topic that
 // shared the ID. Therefore each topic has an ID and a producer of its own, and this file opens and closes those.
 
-// A turn is the time for which a topic has a producer. The spool's lock guards what changes.
+// A turn is the time for which a topic has a producer. The spool's lock guards the fields that change.
 type turn struct {
 	sender
-	// These are the spool's contexts of the same names, but also end when the producer must make way.
+	// These are the spool's contexts of the same names, but also end when another topic is to get the producer's place.
 	running, finishing context.Context
 	stop, giveUp       context.CancelFunc
 
 	began        time.Time
-	failures     int // as in a ledger.Claim
-	idle, served bool
-	// seen is the sender's count of answers when it was last looked at, and heardAt is when that had changed.
+	failures     int  // see ledger.Claim.Failures
+	idle, served bool // see ledger.Claim.Idle and Served
+	// These measure ledger.Claim.Silent. seen is sender.answers at the last claim, and heardAt is
+	// the time of the last claim that found it changed, or found the topic idle.
 	seen    int64
 	heardAt time.Time
 }
 
-// shareProducers gives each topic with records a producer, as far as MaxProducers allows.
+// shareProducers is the goroutine that replaces send when there are transactions.
+// It gives each topic with records a producer, as far as MaxProducers allows.
 func (s *Spool) shareProducers() {
 	for s.running.Err() == nil {
 		now := time.Now()
@@ -96,6 +98,7 @@ func (u *turn) claim(now time.Time) *ledger.Claim {
 	}
 }
 
+// beginTurn starts the goroutine that sends a topic on a producer of its own. The caller holds mu.
 func (s *Spool) beginTurn(t *topic, now time.Time) {
 	u := &turn{sender: sender{reader: s.store.NewReader(), wake: newSignal()}, began: now, heardAt: now, failures: t.failures}
 	u.running, u.stop = context.WithCancel(s.running)
@@ -126,6 +129,8 @@ func (s *Spool) useProducer(t *topic, u *turn) error {
 
 var errStalled = errors.New("the cluster did not answer for the topic, while other topics waited for a producer")
 
+// endTurn follows the close of a topic's producer. The topic backs off if the
+// producer failed, or was interrupted for its silence.
 func (s *Spool) endTurn(t *topic, u *turn, err error) {
 	var last weir.Stats
 	if u.producer != nil {

@@ -10,15 +10,17 @@ import (
 	"github.com/weir/weir/spool/internal/store"
 )
 
-// A sender is a producer, with what the goroutine that feeds it needs.
+// A sender is a producer, with the state of the goroutine that feeds it. Without
+// transactions all topics share one; with them each topic has its own.
 type sender struct {
 	producer *weir.Producer
-	reader   *store.Reader
+	reader   *store.Reader // belongs to that goroutine
 	wake     signal
 	answers  int64 // counts what the cluster has answered; the spool's lock guards it
 }
 
-// send is the sender without transactions. It gives each topic some records in turn, and never waits for one.
+// send is the goroutine that feeds the producer when there are no transactions. It visits the
+// topics in turn, and passes over one that cannot send, so that a stuck topic holds up no other.
 func (s *Spool) send() {
 	for s.running.Err() == nil {
 		began, busy := time.Now(), false
@@ -36,7 +38,8 @@ func (s *Spool) send() {
 	}
 }
 
-// firstRetry returns when a topic may try again that could not at the given time, or zero.
+// firstRetry returns the earliest end of a topic's backoff that is later than
+// since, or zero if there is none. The caller holds mu.
 func firstRetry(topics []*topic, since time.Time) (first time.Time) {
 	for _, t := range topics {
 		if t.retryAt.After(since) && (first.IsZero() || t.retryAt.Before(first)) {
@@ -46,7 +49,8 @@ func firstRetry(topics []*topic, since time.Time) (first time.Time) {
 	return first
 }
 
-// rewindAndPurge rewinds a topic once all is answered after a failure, and takes what was dropped out of the producer.
+// rewindAndPurge rewinds a topic that has had a failure, once the producer has answered for all its
+// records. If drop-oldest has deleted records that may be in the producer, it purges the topic there.
 func (s *Spool) rewindAndPurge(t *topic) {
 	w := t.window
 	s.mu.Lock()
@@ -64,7 +68,8 @@ func (s *Spool) rewindAndPurge(t *topic) {
 	}
 }
 
-// noteOldest finds out when a topic's oldest record was appended, even if none can be sent.
+// noteOldest keeps t.oldest up to date for [TopicStats.OldestAge]. A topic that cannot send reads
+// no block and so learns no time; for that one it reads the block of the oldest record, once.
 func (s *Spool) noteOldest(t *topic, reader *store.Reader) {
 	w := t.window
 	s.mu.Lock()
@@ -89,8 +94,8 @@ func (s *Spool) noteOldest(t *topic, reader *store.Reader) {
 	}
 }
 
-// feed gives the producer what it may of a topic's next blocks, and reports whether the topic has
-// moved on. It uses up what one read has brought, as the next topic's read will replace that.
+// feed produces as much of a topic's next blocks as its window allows, and reports whether the topic has
+// moved on. It goes on to the end of the reader's buffer, because the next topic's read overwrites that.
 func (s *Spool) feed(t *topic) (moved bool) {
 	for s.feedBlock(t) {
 		moved = true
@@ -101,6 +106,7 @@ func (s *Spool) feed(t *topic) (moved bool) {
 	return moved
 }
 
+// feedBlock is feed for one block. It reads the disk outside mu.
 func (s *Spool) feedBlock(t *topic) bool {
 	w := t.window
 	s.mu.Lock()
@@ -122,7 +128,7 @@ func (s *Spool) feedBlock(t *topic) bool {
 		s.retryRead(t, err)
 		return false
 	case piece.Fate == store.Dropped:
-		s.refresh() // which counts them
+		s.refresh() // this counts the dropped records, and moves the window past them
 		return true
 	case piece.Fate == store.Damaged:
 		return s.skipDamage(t, piece)
@@ -144,6 +150,7 @@ func (s *Spool) feedBlock(t *topic) bool {
 	return w.Read() > from
 }
 
+// retryRead has a topic back off after a read of its files has failed.
 func (s *Spool) retryRead(t *topic, err error) {
 	s.log.Warn("The spool cannot read its files", "topic", t.name, "error", err)
 	s.mu.Lock()
@@ -153,7 +160,8 @@ func (s *Spool) retryRead(t *topic, err error) {
 
 var errTooLate = errors.New("its Deadline passed while it waited in the spool")
 
-// produce reports whether a record was taken, by the producer or to be set aside.
+// produce hands record n to the producer, or has it set aside if it can never be sent. It
+// reports false if it did neither, and the record must be offered again. The caller holds mu.
 func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 	size := len(r.Key) + len(r.Value)
 	for i := range r.Headers {
@@ -177,17 +185,17 @@ func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 			t.window.NoteDeadline()
 		}
 	case errors.Is(err, weir.ErrBufferFull):
-		if !t.window.Pause() { // it is full of other topics
+		if !t.window.Pause() { // other topics fill the buffer, so no callback of this one will wake the sender
 			t.retryAt = time.Now().Add(20 * time.Millisecond)
 			s.wakeSender.send()
 		}
 		return false
-	case errors.As(err, new(*weir.TransactionError)): // its commit will say so too
+	case errors.As(err, new(*weir.TransactionError)): // the transaction has failed, and its commit will report that
 		return false
 	case errors.Is(err, weir.ErrExpired):
 		t.window.Take(size)
 		s.refuse(t, n, r, ledger.Expired, errTooLate, false)
-	case errors.Is(err, weir.ErrRecordTooLarge), errors.Is(err, weir.ErrInvalidRecord): // under other settings it was not
+	case errors.Is(err, weir.ErrRecordTooLarge), errors.Is(err, weir.ErrInvalidRecord): // Append accepted it under other settings
 		t.window.Take(size)
 		s.refuse(t, n, r, ledger.Rejected, err, false)
 	default:

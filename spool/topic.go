@@ -13,8 +13,9 @@ import (
 // A topic is the state of sending one log. The spool's lock guards all but name, log and done,
 // which never change, and bookmark, which belongs to the goroutine that sends the topic.
 //
-// A topic is sent until a record fails. It then waits for the answers to the others, and
-// rewinds. If the fault was not the record's it is stuck, and goes on at retryAt with one record.
+// A topic is sent until a record fails. It then waits for the results of the other records in the
+// producer, and rewinds to the first that was not delivered. If the fault was not the record's, the topic
+// is stuck: it backs off until retryAt, and then sends one record at a time until one is delivered.
 type topic struct {
 	name     string
 	log      *store.Log
@@ -24,12 +25,16 @@ type topic struct {
 	sender *sender // with transactions, that of its turn or nil
 	extent store.Extent
 	window *ledger.Window
-	// These are the window's Next at the checkpoint under way, at the last one, and at the last that saved it.
-	keeping, kept, deletable int64
-	dropped                  bool        // records that may be in the producer have been dropped
-	filling                  *asideBlock // the last of its blocks that wait to be set aside, until the keeper takes it
-	ageReadFor               int64       // the window's Next when its age was last looked up, plus one
-	oldest                   int64       // when that record was appended, in milliseconds
+
+	// Checkpoints copy the window's Next to these three.
+	keeping   int64 // at the start of the checkpoint under way
+	kept      int64 // that of the last one that has ended; Flush waits for it
+	deletable int64 // that of the last one that saved the cursors; the segments below it may be deleted
+
+	dropped    bool        // drop-oldest has deleted records that may be in the producer
+	filling    *asideBlock // the block to which refuse adds, until a checkpoint takes it
+	oldest     int64       // when the record at the window's Next was appended, in milliseconds
+	ageReadFor int64       // one more than the last record whose time noteOldest has read from the disk, or 0
 
 	// What holds the topic up.
 	trouble    error // the last failure, until a record gets through
@@ -38,14 +43,14 @@ type topic struct {
 	retryAt    time.Time
 	asking     bool  // a goroutine is asking the cluster about it
 	atDamage   bool  // it has read up to damage, and waits for the earlier records
-	halted     error // for good
+	halted     error // an ErrPositionLost; the topic sends nothing more until the spool is opened again
 	unreadable unreadable
 
 	partitions ledger.PartitionCount
 	transactionState
 }
 
-// resume makes the topics that the directory had.
+// resume adds a topic for each log that Open has found in the directory.
 func (s *Spool) resume(found store.Found) {
 	for _, e := range s.store.Extents(nil) {
 		c := found.Cursors[e.Log.ID]
@@ -72,7 +77,8 @@ func (s *Spool) addTopic(e store.Extent, c layout.Cursor) *topic {
 	return t
 }
 
-// refresh learns how far the store's logs reach, and returns the topics.
+// refresh copies each log's extent from the store, adds a topic for each new log, and moves the windows
+// past dropped records. It returns the topics; that slice only grows, so it may be read without mu.
 func (s *Spool) refresh() []*topic {
 	extents := s.store.Extents(nil)
 	s.mu.Lock()
@@ -99,7 +105,7 @@ func (s *Spool) refresh() []*topic {
 	return s.topics
 }
 
-// settle takes the result of a record.
+// settle is the producer's callback for each record of t.
 func (s *Spool) settle(t *topic, r *weir.Result) {
 	w := t.window
 	s.mu.Lock()
@@ -128,6 +134,7 @@ func (s *Spool) settle(t *topic, r *weir.Result) {
 	}
 }
 
+// fail acts on the [ledger.Verdict] for a record that has failed. The caller holds mu.
 func (s *Spool) fail(t *topic, r *weir.Result) {
 	n := int64(r.Tag)
 	failure, _ := errors.AsType[*weir.DeliveryError](r.Err) // every Result.Err is one
@@ -151,7 +158,8 @@ func (s *Spool) fail(t *topic, r *weir.Result) {
 	}
 }
 
-// backOff has a topic wait after a failure, and the sender keep the time. The caller holds mu.
+// backOff has a topic wait after a failure, and wakes the sender to set its timer
+// for the retry. The caller holds mu.
 func (s *Spool) backOff(t *topic, err error) {
 	t.backOff(err)
 	s.wakeSender.send()
@@ -162,7 +170,8 @@ func (t *topic) backOff(err error) {
 	t.failures++
 }
 
-// rewind goes back to the first record that has not got through.
+// rewind goes back to the first record that must be sent again, and starts the backoff
+// of a stuck topic. The producer must have answered for all the topic's records.
 func (t *topic) rewind() {
 	t.window.Rewind()
 	if t.stuck {

@@ -13,16 +13,16 @@ import (
 // transactionState is what a topic needs with a transactional ID.
 type transactionState struct {
 	turn         *turn          // nil while it has no producer
-	wantedAt     time.Time      // since when it has waited for one
-	commit       *layout.Commit // that may or may not have happened
+	wantedAt     time.Time      // since when it has waited for a producer
+	commit       *layout.Commit // one that is about to be sent, or whose outcome is unknown; otherwise nil
 	savedCommit  *layout.Commit // the one that the state on disk has
 	committedAt  time.Time      // by the wall clock; zero unless the cluster is known to have a position
-	ownsPosition bool           // this process has committed one
-	unstable     int            // how often in a row the coordinator has said that a transaction could still change it
+	ownsPosition bool           // this process has committed a position for the topic
+	unstable     int            // the UNSTABLE_OFFSET_COMMIT answers in a row to a fetch of the position
 
 	// These tell why the open transaction has failed.
 	recordFailed bool  // a record has failed other than by being withdrawn
-	withdrawal   error // that of the last record which was
+	withdrawal   error // the error of the last record that was withdrawn
 }
 
 const (
@@ -39,11 +39,12 @@ type transactor struct {
 	*turn
 }
 
-// run goes on until the turn is over, the topic is halted, or the producer is finished.
+// run runs transactions until the turn is over, the topic is halted, or the producer has a fatal error.
 func (x *transactor) run() error {
 	s, t := x.spool, x.topic
 	s.noteOldest(t, x.reader)
-	// The first transaction ends what a predecessor has left open. Only then is a position final.
+	// An empty transaction comes first. It fences any earlier producer with this ID, and ends the
+	// transaction that such a one has left open. Only after that can the position no longer change.
 	if err := x.insist(x.running, x.producer.BeginTransaction); err != nil {
 		return err
 	}
@@ -71,7 +72,8 @@ func (x *transactor) run() error {
 	return nil
 }
 
-// checkLeaders waits for all the topic's leaders after a failure, as a transaction that cannot end holds up its consumers.
+// checkLeaders waits, if the topic has failed, until all its leaders can be reached. A transaction
+// begun without them could not end, and would hold up the topic's read_committed consumers.
 func (x *transactor) checkLeaders() error {
 	x.spool.mu.Lock()
 	failed := x.topic.failures > 0
@@ -82,7 +84,8 @@ func (x *transactor) checkLeaders() error {
 	return x.producer.Ping(x.running, x.topic.name)
 }
 
-// awaitWork reports false once the producer is to be closed.
+// awaitWork waits until the topic has records to send. It reports false if the
+// producer is to be closed instead.
 func (x *transactor) awaitWork() bool {
 	s, t := x.spool, x.topic
 	for x.running.Err() == nil {
@@ -90,7 +93,7 @@ func (x *transactor) awaitWork() bool {
 		s.mu.Lock()
 		idle, halted := !t.hasWork(time.Now()), t.halted != nil
 		x.idle, x.served = idle, x.served || idle
-		x.answers++ // its silence starts here
+		x.answers++ // so that the time spent idle does not count as the cluster's silence
 		s.mu.Unlock()
 		if !idle || halted {
 			return !halted
@@ -100,7 +103,7 @@ func (x *transactor) awaitWork() bool {
 	return false
 }
 
-// insist repeats a transaction's call for as long as that can help.
+// insist repeats a transaction's call for as long as it fails with [txn.Retry] and ctx lasts.
 func (x *transactor) insist(ctx context.Context, call func(context.Context) error) error {
 	for {
 		err := call(ctx)
@@ -128,7 +131,10 @@ func recoveryOf(err error) txn.Recovery {
 	return 0
 }
 
-// transact runs one transaction. It returns an error only if the producer is finished.
+// transact runs one transaction. It returns an error only if the producer must be closed.
+//
+// If the cluster is not known to have the topic's position, the transaction
+// carries the position alone, and no records. [ledger.Resume] says why.
 func (x *transactor) transact() error {
 	s, t := x.spool, x.topic
 	if err := x.insist(x.running, x.producer.BeginTransaction); err != nil {
@@ -186,7 +192,8 @@ func (x *transactor) awaitAnswers() error {
 	return x.finishing.Err()
 }
 
-// prepareCommit adds the topic's new position to the transaction, and saves that it is about to be committed.
+// prepareCommit adds the topic's new position to the transaction. It then saves in the state on disk
+// that this position is about to be committed, so that after a crash the spool knows to ask the cluster.
 func (x *transactor) prepareCommit(onlyPosition bool) error {
 	s, t := x.spool, x.topic
 	// A position must pass no record that is not yet safely set aside.
@@ -228,7 +235,8 @@ func (x *transactor) committed(onlyPosition bool) {
 	}
 }
 
-// abort ends a transaction that was certainly not committed. The topic then waits, unless only a bad record was the cause.
+// abort ends a transaction that was certainly not committed, and rewinds the topic. If a record's
+// failure was the cause, its verdict decides whether the topic backs off; after any other cause it does.
 func (x *transactor) abort(cause error) error {
 	s, t := x.spool, x.topic
 	s.mu.Lock()
@@ -254,7 +262,7 @@ func (x *transactor) abort(cause error) error {
 	t.window.Halve() // each abort wastes all that was sent
 	t.rewind()
 	s.mu.Unlock()
-	s.wakeSender.send() // it keeps the time of the next try
+	s.wakeSender.send() // shareProducers sets its timer for the retry
 	if !byRecord {
 		s.log.Warn("A transaction of the spool was aborted, and its records will be sent again", "topic", t.name, "error", cause)
 	}
