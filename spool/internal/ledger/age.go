@@ -3,7 +3,8 @@ package ledger
 // A stamp says when the records before end were appended.
 type stamp struct{ end, time int64 }
 
-// Stamp notes when the first of the records before end was appended, in milliseconds.
+// Stamp notes the time, in milliseconds, of a block whose records are those before
+// end. Blocks within 100 ms of each other share a stamp, which keeps the list short.
 func (w *Window) Stamp(end, time int64) {
 	const precision = 100
 	w.Oldest()

@@ -1,7 +1,8 @@
 package ledger
 
-// A Buffer shares out buffer.memory among the transactions that are open at once. A
-// quarter is divided evenly, so that each finds room however much the stuck ones hold.
+// A Buffer shares out buffer.memory among the transactions that are open at once. A quarter
+// of it is divided evenly, so that each finds room however much the stuck ones hold. A
+// further half is a pool, and each transaction borrows half of what is left of that.
 type Buffer struct {
 	Memory    int64
 	Producers int

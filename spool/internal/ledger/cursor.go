@@ -23,7 +23,8 @@ func (w *Window) Cursor() layout.Cursor {
 	return layout.Cursor{Next: w.next, SentBelow: max(lease, w.lease, w.sentBelow())}
 }
 
-// sentBelow returns a number from which on no record is in Kafka, transactions apart.
+// sentBelow returns a number from which on no record can be in Kafka. Records that were
+// only sent in a transaction do not count, because the committed position tells of those.
 func (w *Window) sentBelow() int64 {
 	n := len(w.marks)
 	for n > 0 && w.limits.Transactional && w.marks[n-1]&inDoubt == 0 {

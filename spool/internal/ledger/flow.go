@@ -2,12 +2,12 @@ package ledger
 
 import "time"
 
-// A flow bounds the bytes that one topic has in memory. The bound starts low and grows with
-// each record that gets through, so a topic that is stuck from the start takes little
-// of the producer's buffer from the others.
+// A flow bounds the bytes that one topic has in memory, as TCP's slow start does. The
+// bound starts low and grows with each record that is delivered or set aside, so a topic
+// that is stuck from the start takes little of the producer's buffer from the others.
 type flow struct {
-	records, bytes int64
-	allowed, most  int64
+	records, bytes int64 // taken, and not yet done or failed
+	allowed, most  int64 // the bound on bytes now, and the most that it may grow to
 	// While it is paused, nothing more is sent until bytes is down to resumeAt.
 	paused   bool
 	resumeAt int64
@@ -29,7 +29,8 @@ func (f *flow) enter(size int) {
 	}
 }
 
-// exit takes a record to be of the mean size, so that nothing need be kept for each.
+// exit notes that a record has left memory. It assumes the mean size, so that no
+// size need be kept for each record.
 func (f *flow) exit(gotThrough bool) {
 	size := f.bytes / f.records
 	f.records, f.bytes = f.records-1, f.bytes-size
@@ -48,8 +49,8 @@ func (f *flow) Pause() bool {
 	return f.paused
 }
 
-// Probe allows only one record at a time, until one gets through. While a topic is
-// refused, no record can then overtake another at the moment when that ends.
+// Probe allows only one record at a time, until one gets through. If several were in flight when a
+// broker stopped refusing the topic, a later one could be written after an earlier one had failed.
 func (f *flow) Probe() { f.allowed, f.probing = 1, true }
 
 // Limit sets the most that may ever be allowed.

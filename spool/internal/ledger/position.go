@@ -22,13 +22,15 @@ type Identity struct {
 }
 
 // Resume returns the first record of a topic that has not been committed, or why that cannot be
-// known. The position must have been fetched after earlier producers were fenced. ownsIt says that
-// this process has committed a position for the topic.
+// known. next and commit are the spool's own state, and p must have been fetched after earlier
+// producers were fenced. ownsIt says that this process has committed a position for the topic.
 //
-// It rests on two rules. No commit is sent before it is in the state on disk, so without a
-// commit there the state is right, and the cluster's position is not needed. And a
-// position alone is committed before any records are, so that one which is
-// missing afterwards has been lost, and does not mean that a first commit failed.
+// It rests on two rules:
+//
+//   - A commit is saved in the state on disk before it is sent. So if the state has no commit, its
+//     next is right, and the cluster's position is not needed.
+//   - A position is committed by itself before any records are. So a position that is missing
+//     afterwards has been lost, and does not mean that a first commit failed.
 func Resume(me Identity, next int64, commit *layout.Commit, p Position, ownsIt bool) (int64, error) {
 	ours := p.Found && p.Owner == me.Spool
 	switch {

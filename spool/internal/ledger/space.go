@@ -29,8 +29,8 @@ func (b Budget) MaxRecord() int64 { return int64(b) / 2 }
 // AsideShare is how much of what was set aside is kept even if an append must wait for that.
 func (b Budget) AsideShare() int64 { return int64(b) / 4 }
 
-// Ceiling returns how many bytes may be used to set records aside, in a directory that was opened
-// with so many. It is the budget, unless that has been lowered to less than the directory holds.
+// Ceiling returns the size up to which the files may grow to set records aside, given their size at Open.
+// It is the budget, unless MaxBytes has been lowered below that size: such a directory must still drain.
 func (b Budget) Ceiling(used int64) int64 {
 	if used > int64(b) {
 		return used + used/16
@@ -38,11 +38,12 @@ func (b Budget) Ceiling(used int64) int64 {
 	return int64(b)
 }
 
-// Admits reports whether a topic that holds some bytes may take more, when so many are used in all.
+// Admits reports whether a topic whose log has held bytes may append more, while
+// all files together have used.
 //
-// A sixteenth of the budget is left for setting records aside, which must come before they
-// can be deleted. And a topic may hold only 15 times what it leaves free, so that however
-// many are stuck, there is room for one that holds little.
+// A sixteenth of the budget is left for setting records aside, which must come before
+// they can be deleted. And a topic may hold only 15 times what it leaves free, so that
+// however many topics are stuck, there is room for one that holds little.
 func (b Budget) Admits(used, held, more int64) bool {
 	left := int64(b) - int64(b)/16 - used - more
 	return left >= 0 && (held == 0 || (held+more)/15 <= left) || planted.Is(planted.MaxBytesIgnored)

@@ -10,12 +10,13 @@ import "slices"
 // Later records of their partition may have been delivered meanwhile. Those are marked as ahead, and
 // are sent again only if a suspect before them proves good. So invalid records alone repeat nothing.
 type suspects struct {
-	suspected   map[int32]int64   // like Window.failed
+	suspected   map[int32]int64   // the first suspect of each partition since the last rewind
 	cleared     int               // how many have got through since a record last failed as invalid
-	tookSuspect bool              // the last record that was taken is one
-	aheadIn     map[int32][]int64 // the records marked as ahead, and until the next rewind those that have left so
+	tookSuspect bool              // the last record that was taken is a suspect
+	aheadIn     map[int32][]int64 // by partition, the records marked as ahead; Rewind removes those below next
 
-	// These are about the records taken since the producer last had none, as only those can share a batch.
+	// These describe the records taken since the producer last had none, as only those can share
+	// a batch: whether there is more than one, and whether any has a deadline of its own.
 	several, mayExpire bool
 }
 
@@ -25,7 +26,8 @@ func (w *Window) NoteDeadline() { w.mayExpire = true }
 // BesideExpired reports whether a record in the producer may share its batch with one that has expired.
 func (w *Window) BesideExpired() bool { return w.several && w.mayExpire }
 
-// Suspect is [Window.Fail] for a record with that verdict, which was not written.
+// Suspect is [Window.Fail] for a record whose verdict is [Suspect]. Such a record
+// was certainly not written.
 func (w *Window) Suspect(n int64, partition int32) {
 	if n < w.next {
 		w.Fail(n, partition, false)

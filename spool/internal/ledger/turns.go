@@ -36,16 +36,17 @@ type Order uint8
 
 // The orders.
 const (
-	Keep      Order = iota // as it is
-	Open                   // a producer
-	Close                  // the producer, once its transaction has ended
-	Interrupt              // the producer's calls, and close it at once
+	Keep      Order = iota // change nothing
+	Open                   // open a producer for the topic
+	Close                  // close its producer once the open transaction has ended
+	Interrupt              // cancel its producer's calls, and close it at once
 )
 
-// TakeTurns gives each claim its order, and reports whether a topic is left waiting. The longest wait comes first.
+// TakeTurns gives each claim its order, so that no more than most producers are open, and reports
+// whether a topic is left waiting. The topic that has waited longest is served first.
 //
 // Topics that have failed get at most half of the producers, so the others never queue behind
-// them. In return they may wait longer for an answer, or a slow topic might never commit.
+// them. In return their stallTime doubles with each failure, or a slow topic might never commit.
 func TakeTurns(claims []*Claim, most int) (someWait bool) {
 	claims = slices.Clone(claims)
 	slices.SortStableFunc(claims, func(a, b *Claim) int { return cmp.Compare(b.Age, a.Age) })
@@ -83,7 +84,8 @@ func TakeTurns(claims []*Claim, most int) (someWait bool) {
 
 func (c *Claim) stalled() bool { return !c.Idle && c.Silent >= stallTime<<min(c.Failures, 4) }
 
-// rank is higher the sooner a producer can make way, and 0 if it need not.
+// rank says which producer to close first for a waiting topic: a stalled one, then an idle one,
+// then one that is closing anyway, and then a busy one. It is 0 for one that is to stay open.
 func (c *Claim) rank() int {
 	switch {
 	case !c.Open:

@@ -28,7 +28,7 @@ const (
 // Judge decides about a record that the producer has failed.
 //
 // Only a fault in the record itself is final. A missing permission is not: it would
-// condemn a whole backlog, and an operator can mend it.
+// set a whole backlog aside, and an operator can mend it.
 //
 // The error does not count the records that expired in its batch, though the broker
 // still got their bytes. So besideExpired says whether there may have been any.
@@ -40,7 +40,7 @@ func Judge(e *accumulator.DeliveryError, besideExpired bool) Verdict {
 	case e.Cause == accumulator.CauseCanceled, e.Cause == accumulator.CauseAborted, e.Cause == accumulator.CauseClosed:
 		return Withdrawn
 	case e.Cause != accumulator.CauseRejected || e.MaybeWritten && !alone:
-		// The producer does not pick a batch in doubt apart, so good records may have failed with a bad one.
+		// The producer does not split a batch that may have been written, so good records may have failed with a bad one.
 		return Stuck
 	case errors.Is(e, accumulator.ErrRecordTooLarge):
 		if e.Records > 1 {

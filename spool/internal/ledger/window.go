@@ -7,15 +7,19 @@ import (
 	"github.com/weir/weir/spool/internal/layout"
 )
 
-// A Window follows one topic's records from the disk to their end. They are numbered in the order
-// of their appends, and go out in that order, but their partitions answer in any.
+// A Window tracks one topic's records from the disk until they are done: delivered, set aside or given
+// up. Records are numbered in the order of their appends, and are sent in that order, but the results
+// of different partitions come in any order. So each record in the window has a mark of its own.
 //
-//	deleted        a mark for each             only on disk
+//	all done       a mark for each             only on disk
 //	──────────┬───────────────────────┬───────────────┬──────────────
 //	         next                    read           lease
 //
-// No record is sent from the lease on, and a lease is on disk before it counts. So after
-// a crash only the records between the saved next and the saved lease can be in Kafka already.
+// The lease is the number up to which records may be sent. It takes effect only once it is on disk, as the
+// cursor's SentBelow. So after a crash only the records between the saved next and the saved lease can be
+// in Kafka already. With transactions there is no lease, as the committed position serves instead.
+//
+// A Window is not safe for concurrent use.
 type Window struct {
 	Counts
 	limits Limits
@@ -27,12 +31,12 @@ type Window struct {
 
 	lease     int64
 	leasedAt  int64 // read, when the lease was asked for
-	renewFrom int64 // the next is due once read is here
+	renewFrom int64 // a new lease is due once read is here
 
 	flow
 	unanswered  int // records in the producer
 	leaving     int // records on their way to being set aside
-	skippedAway int // those of both that were dropped meanwhile
+	skippedAway int // records of those two kinds that Skip has passed, and that so have no mark
 
 	// failed has the first record that failed in each partition. While it has any, nothing is sent.
 	failed map[int32]int64
@@ -62,9 +66,10 @@ const (
 	away mark = 4
 	// stored means that a broker has it, in an open transaction.
 	stored mark = 8
-	// suspect means that it was called invalid together with others, and ahead that it was delivered before such a record.
+	// suspect means that it failed as invalid together with others, and may be good; see suspects.go.
 	suspect mark = 16
-	ahead   mark = 32
+	// ahead means that it was delivered while an earlier record of its partition was a suspect.
+	ahead mark = 32
 )
 
 // unassigned is the partition of a record that failed before it had one, and so may belong in any.
@@ -90,10 +95,10 @@ func NewWindow(c layout.Cursor, limits Limits) *Window {
 // Next returns the first record that is still needed.
 func (w *Window) Next() int64 { return w.next }
 
-// Reached reports whether every record below end has come to its end.
+// Reached reports whether every record below end is done.
 func (w *Window) Reached(end int64) bool { return w.next >= end && w.skippedAway == 0 }
 
-// Waiting returns how many records below end have not.
+// Waiting returns how many records below end are not done.
 func (w *Window) Waiting(end int64) int64 { return max(0, end-w.next-w.done) + int64(w.skippedAway) }
 
 // Unanswered returns how many records are in the producer.
@@ -105,13 +110,14 @@ func (w *Window) Leaving() int { return w.leaving }
 // Failed reports whether a record has failed since the last [Window.Rewind].
 func (w *Window) Failed() bool { return len(w.failed)+len(w.suspected) > 0 }
 
-// Read returns the first record that has not been taken.
+// Read returns the number of the next record to send, or to pass over.
 func (w *Window) Read() int64 { return w.read }
 
 // marked returns the first record without a mark.
 func (w *Window) marked() int64 { return w.next + int64(len(w.marks)) }
 
-// MayTake reports whether [Window.Read] may go on now.
+// MayTake reports whether the record at [Window.Read] may be sent now. The lease,
+// the bytes in the producer, a failure or the retry of suspects can each forbid it.
 func (w *Window) MayTake() bool {
 	limit := w.lease
 	if w.limits.Transactional {
@@ -137,7 +143,7 @@ func (w *Window) nextMark() mark {
 	return 0
 }
 
-// IsDone reports whether a record has come to its end.
+// IsDone reports whether record n is done.
 func (w *Window) IsDone(n int64) bool {
 	return n < w.next || n < w.marked() && w.marks[n-w.next] == done
 }
@@ -192,6 +198,8 @@ func (w *Window) Acknowledge(n int64, partition int32) {
 	w.exit(true)
 }
 
+// overtakes reports whether a record that comes before n, and may be of its
+// partition, is among the failures.
 func overtakes(failures map[int32]int64, n int64, partition int32) bool {
 	follows := func(partition int32) bool {
 		first, failed := failures[partition]
@@ -234,10 +242,10 @@ func (w *Window) takeBack(n int64, mayRepeat bool) {
 	}
 }
 
-// Refuse notes that a record which was taken is to be set aside.
+// Refuse notes that a record which was taken will never be delivered, and is to be set aside.
 func (w *Window) Refuse() { w.unanswered, w.leaving, w.cleared = w.unanswered-1, w.leaving+1, 0 }
 
-// SetAside notes that such a record is safely among those set aside.
+// SetAside notes that record n, after [Window.Refuse], has been synced to the log of what was set aside.
 func (w *Window) SetAside(n int64, v Verdict) {
 	w.leaving--
 	if v == Expired {
