@@ -15,8 +15,9 @@ import (
 // errMustSync means that the oldest records can be dropped as soon as a sync has closed their file.
 var errMustSync = fmt.Errorf("%w: the disk has yet to sync its oldest records", ErrFull)
 
-// Append copies a valid record, of this [layout.MaxRecordSize], into its topic's open block. It writes that
-// block first if it is full. If there is no room it waits, for the topic's patience or until ctx ends.
+// Append copies a valid record into its topic's open block, and writes that block
+// first if it is full. size is the record's [layout.MaxRecordSize]. If there is no
+// room, Append waits until [Config.Patience] has passed or ctx ends.
 func (s *Store) Append(ctx context.Context, r *accumulator.Record, size int64) error {
 	s.mu.Lock()
 	now := s.clock.unixMilli()
@@ -49,7 +50,7 @@ func (s *Store) awaitRoom(ctx context.Context, r *accumulator.Record, size, now 
 		}
 		freed, diskIsFull := s.freed, s.writeErr != nil
 		if errors.Is(err, ErrFull) && len(s.dirty) > 0 && !diskIsFull {
-			s.requestSync() // only what is synced can leave
+			s.requestSync() // only synced records can be sent, and so make room
 		}
 		s.mu.Unlock()
 		s.cfg.Changed(err != nil)
@@ -71,7 +72,9 @@ func (s *Store) awaitRoom(ctx context.Context, r *accumulator.Record, size, now 
 	}
 }
 
-// tryAppend makes what room it may, and does not wait.
+// tryAppend appends without waiting. For room it evicts what was set aside beyond
+// its share, and then, under drop-oldest, drops the topic's oldest segments; it
+// reports whether it dropped any. The caller holds mu.
 func (s *Store) tryAppend(r *accumulator.Record, size, now int64) (dropped bool, err error) {
 	switch {
 	case s.stopping:
@@ -146,7 +149,8 @@ func (s *Store) writeOpen(l *Log) error {
 	return nil
 }
 
-// dropOldest deletes a log's first segment. If the log holds nothing, it returns full.
+// dropOldest deletes a log's first segment. It returns errMustSync if that must be
+// synced first, and the error full if there is nothing that it can drop.
 func (s *Store) dropOldest(l *Log, full error) error {
 	switch {
 	case l.bytes == 0, s.writeErr != nil && l.first() == l.written:

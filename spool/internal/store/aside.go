@@ -9,9 +9,11 @@ import (
 	"github.com/weir/weir/spool/internal/layout"
 )
 
-// SetAside adds blocks to the log of what was set aside, and syncs them. It returns how many, from the
-// first on, need not be given again; after an error others may be there too. For lack of room, in the
-// budget or on the disk, it discards the oldest of that log, and then the block itself.
+// SetAside adds blocks to the log of what was set aside, and syncs them. It
+// returns how many blocks, from the first on, are dealt with. The caller must give
+// the others again, though after an error they may be in the log too.
+//
+// If the budget or the disk has no room, it evicts that log's oldest segments, and last the block itself.
 func (s *Store) SetAside(blocks ...*layout.Builder) (done int, err error) {
 	s.asideMu.Lock()
 	defer s.asideMu.Unlock()
@@ -45,7 +47,8 @@ func (s *Store) SetAside(blocks ...*layout.Builder) (done int, err error) {
 	defer s.mu.Unlock()
 	s.aside.synced = s.aside.written
 	for _, seg := range s.aside.segments {
-		// What a failed sync has left is not built on, but it is no reason to stop for good.
+		// A segment whose sync has failed takes no more blocks. Unlike a topic's log, this
+		// one goes on in a new segment.
 		seg.synced, seg.writable = seg.size, seg.writable && syncErr == nil
 	}
 	if syncErr != nil {
@@ -81,8 +84,9 @@ func (s *Store) writeAside(block *layout.Builder) error {
 	return nil
 }
 
-// abandonBlock accounts for what a failed write may have left. Unlike in a topic's
-// log, the next block need not be as long, and so would not cover it.
+// abandonBlock follows a failed write to the log of what was set aside. A topic's log retries the
+// same block, which overwrites any partial write. Here the next block may be shorter, so the segment
+// is closed to writes and counted with the whole block, or is deleted if it has nothing else.
 func (s *Store) abandonBlock(size int64) {
 	l := s.aside
 	if len(l.segments) == 0 {
@@ -127,7 +131,8 @@ func (s *Store) DiscardAside(last int64) error {
 	return nil
 }
 
-// Reserve holds space back for when the disk is full, unless some is held. If that fails, a later call may do.
+// Reserve writes the reserve file, unless it exists. On a full disk, deleting that file makes room
+// to set a block aside or to save the state. A failure is ignored, since a later call tries again.
 func (s *Store) Reserve() {
 	s.asideMu.Lock()
 	defer s.asideMu.Unlock()

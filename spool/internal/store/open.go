@@ -15,7 +15,7 @@ import (
 	"github.com/weir/weir/spool/internal/layout"
 )
 
-// Found is what an opener learns of the past.
+// Found is what [Open] or [Look] has read from a directory.
 type Found struct {
 	// Cursors has one for each topic's log. Its Synced is the end of that log.
 	Cursors map[layout.LogID]layout.Cursor
@@ -205,10 +205,12 @@ func (s *Store) load() (found Found, err error) {
 	return found, nil
 }
 
-// findEnd sets a cursor's Synced to the end of its log, and its Topic if that is not known. It
-// returns the segments that count, in order. As a rule it reads only the last, however many there are.
+// findEnd sets a cursor's Synced to the end of its log, and its Topic if that is
+// not known. It returns the log's segments in order, without the torn ones. It
+// reads from the last segment backwards, and usually only that one.
 //
-// A torn tail is cut by leaving it alone: the next segment starts at the number that it would have had.
+// A torn write at the end of a segment is not truncated. The next segment starts
+// at the number that the torn block would have had, so no reader gets that far.
 func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]*segment, error) {
 	slices.SortFunc(segments, func(a, b *segment) int { return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(a.size, b.size)) })
 	known, reader := max(c.Synced, c.Next), s.NewReader()
@@ -234,7 +236,8 @@ func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]
 			if c.Topic == "" && last.Log != layout.Aside {
 				return nil, fmt.Errorf("only the file %s can tell which topic it is for: %w", last.name, unreadable)
 			}
-			// This end may have been synced, and may be read later. So it keeps every number that it could have.
+			// The unreadable end may hold synced records, which a later read may get. So the
+			// log skips as many numbers as could fit into it.
 			at.number += (last.size - at.offset + layout.MinRecordSize - 1) / layout.MinRecordSize
 		}
 		if at.number > last.Base || last.Base < known {
@@ -251,7 +254,8 @@ func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]
 	return segments, nil
 }
 
-// recover makes all that load has seen safe from a power cut, before anything is built on it.
+// recover syncs what a killed process may have left unsynced, and deletes torn segments.
+// Otherwise a power cut could take away records that this process has counted as synced.
 func (s *Store) recover(found *Found) error {
 	if _, ok := found.files[layout.FormatFile]; !ok {
 		if err := s.writeFile(layout.FormatFile, nil); err != nil {
@@ -284,7 +288,8 @@ func (s *Store) recover(found *Found) error {
 	return s.Save(nil) // from now on, records without a state mean that it was lost
 }
 
-// removeTorn deletes a segment without an intact block. With no state to tell that it was torn, its bytes are set aside.
+// removeTorn deletes a segment without an intact block. If the state is lost, nothing
+// tells a torn write from damage to synced records, so the bytes are set aside first.
 func (s *Store) removeTorn(seg *segment, mayBeDamage bool) error {
 	if mayBeDamage && seg.size > 0 {
 		reader := s.NewReader()

@@ -45,14 +45,15 @@ type place struct{ offset, number int64 }
 // A Reader reads what has been synced. It keeps no file open, and serves one goroutine at a time.
 type Reader struct {
 	store *Store
-	// data is a part of the file of this name, from this offset. Only what comes before its hole is used again.
+	// data is a buffer of the file of this name, from this offset. Only the part
+	// before the hole serves later reads.
 	name   string
 	offset int64
 	data   []byte
 	hole   hole
 }
 
-// A hole is the first part of a file that a read could not get.
+// A hole is the first page of a read for which the disk gave an I/O error.
 type hole struct {
 	offset int64 // if there is none, the end of the read
 	err    error // nil if there is none
@@ -63,7 +64,8 @@ func (s *Store) NewReader() *Reader { return &Reader{store: s} }
 
 const readSize = 256 << 10
 
-// Read returns the piece that has a log's nth record, which must be synced. It is valid until the next call.
+// Read returns the piece that has a log's nth record, which must be synced. The
+// piece points into the reader's buffer, and is valid until the next call.
 func (r *Reader) Read(l *Log, n int64, mark *Bookmark) (Piece, error) {
 	seg, end, gap := r.store.locate(l, n)
 	if gap.End > n {
@@ -105,7 +107,7 @@ func (r *Reader) Read(l *Log, n int64, mark *Bookmark) (Piece, error) {
 	}
 }
 
-// HasNext reports whether the start of the block behind a bookmark has been read already.
+// HasNext reports whether the reader's buffer has the start of the block that follows a bookmark.
 func (r *Reader) HasNext(mark *Bookmark) bool {
 	return r.name == mark.segment && r.offset <= mark.after.offset && mark.after.offset < r.hole.offset
 }

@@ -18,7 +18,7 @@ type saved struct {
 	// only once the other has been synced, so the older is safe even if the newer's sync failed.
 	writeFirst  int
 	current     bool // layout.CurrentFile exists
-	invalidated bool // it is safely gone
+	invalidated bool // its removal has been synced
 	reserved    bool // layout.ReserveFile is whole; Store.asideMu guards this one
 }
 
@@ -101,8 +101,9 @@ func (s *Store) writeState(data []byte) error {
 	return err
 }
 
-// InvalidateState tells the next opener not to rely on the saved state's SentBelow. It needs no space,
-// so it lets records be sent when a save has failed. It must not overlap a call of [Store.Save].
+// InvalidateState deletes [layout.CurrentFile], which tells the next Open not to
+// rely on the saved SentBelow. That needs no space, so records can be sent when a
+// save has failed. It must not overlap [Store.Save].
 func (s *Store) InvalidateState() error {
 	if s.saved.invalidated || planted.Is(planted.StaleStateTrusted) {
 		return nil

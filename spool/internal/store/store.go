@@ -34,8 +34,8 @@ type Config struct {
 	DropsOldest func(topic string) bool
 	// Patience returns how long an append to a topic waits for room.
 	Patience func(topic string) time.Duration
-	// Changed is called, under no lock, when more can be read, when records
-	// were dropped, and with crowded set when an append finds no room.
+	// Changed is called, under no lock, when more can be read and when records were
+	// dropped. crowded is set when an append finds no room, and when a sync round fails.
 	Changed func(crowded bool)
 	// Closed is the error of an append or a sync that comes after [Store.Stop].
 	Closed error
@@ -46,12 +46,12 @@ type Store struct {
 	cfg      Config
 	dir      disk.Dir
 	readOnly bool
-	rereads  int // that Open has left; 0 once it has returned
+	rereads  int // how many more times Open may retry an unreadable page; 0 once it has returned
 
 	syncNow  chan struct{}
 	syncSoon *time.Timer // armed by the first append after a sync
 	stopped  chan struct{}
-	waiters  atomic.Int32
+	waiters  atomic.Int32 // appends that wait for room
 
 	asideMu sync.Mutex // is held over the whole of each SetAside, and comes before mu
 	saved   saved
@@ -63,20 +63,20 @@ type Store struct {
 	recent   *Log // that of the last append
 	aside    *Log
 	clock    clock
-	blocks   int64 // that have been written
-	used     int64 // the bytes of all files and open blocks, with room for the state and the reserve
-	freed    chan struct{}
-	dirty    []*Log // those that have been appended to since the last sync began
-	unsynced int64  // the bytes of those appends
-	newFiles bool
-	running  *round // the sync that is under way, or nil
-	next     *round // the one that will begin after it, or nil if nobody waits for that
-	broken   error  // of the sync that failed
-	writeErr error  // of the last write, if that failed
+	blocks   int64         // that have been written
+	used     int64         // the bytes of all files and open blocks, with room for the state and the reserve
+	freed    chan struct{} // is closed to wake the waiters; nil until one needs it
+	dirty    []*Log        // those that have been appended to since the last sync began
+	unsynced int64         // the bytes of those appends
+	newFiles bool          // a topic has a new segment, so the next sync must include the directory
+	running  *round        // the sync that is under way, or nil
+	next     *round        // the one that will begin after it, or nil if nobody waits for that
+	broken   error         // of the sync that failed
+	writeErr error         // of the last write, if that failed
 	stopping bool
 
-	stateNeed int64 // bounds the size of a state without marks
-	stateSize int64 // what each copy of it has been given of used
+	stateNeed int64 // the largest that a state file can be, without marks
+	stateSize int64 // what used counts for each of the two state files
 	ceiling   int64 // up to which used may rise to set records aside
 	evicted   int64
 }
@@ -95,7 +95,7 @@ type Log struct {
 	droppedBelow int64
 	bytes        int64
 	dirty        bool
-	drops        bool
+	drops        bool  // its oldest segments may be deleted to make room
 	since        int64 // when it last became dirty, in milliseconds
 	appended     int64 // by this process
 }
@@ -124,7 +124,8 @@ func (l *Log) end(i int) int64 {
 // first returns the number of the first record that is in a file.
 func (l *Log) first() int64 { return l.end(-1) }
 
-// writeBlock appends a block to the log's files. If that fails, the block may be written again.
+// writeBlock appends a block to the log's files. If that fails, the block may be
+// written again. The caller holds mu.
 func (s *Store) writeBlock(l *Log, block *layout.Builder) error {
 	var seg *segment
 	if n := len(l.segments); n > 0 && l.segments[n-1].writable && l.segments[n-1].size < s.cfg.Budget.SegmentSize() {

@@ -67,7 +67,8 @@ func (s *Store) Stop() error {
 	return last.err
 }
 
-// keepSyncing runs one round after another, so those who come during one share the next.
+// keepSyncing runs one round after another. Callers that come during a round share
+// the next, as in a group commit.
 func (s *Store) keepSyncing() {
 	defer close(s.stopped)
 	defer s.syncSoon.Stop()
@@ -80,7 +81,7 @@ func (s *Store) keepSyncing() {
 	}
 }
 
-// A syncTarget is what a round will have made safe of one log, if it succeeds.
+// A syncTarget is how far one log and its segments will have been synced if the round succeeds.
 type syncTarget struct {
 	log      *Log
 	written  int64
@@ -128,8 +129,9 @@ func (s *Store) syncRound() (last bool) {
 	return last
 }
 
-// beginRound writes the open blocks, and takes over the files that have been written.
-// A log whose block cannot be written stays dirty, so the next round tries again.
+// beginRound writes the open blocks, and takes the written files from their
+// segments, for the round to sync and close. A log whose block cannot be written
+// stays dirty, so the next round tries again. The caller holds mu.
 func (s *Store) beginRound() (targets []syncTarget, files []disk.File, err error) {
 	dirty := s.dirty
 	s.dirty, s.unsynced = nil, 0
@@ -162,7 +164,8 @@ func (s *Store) beginRound() (targets []syncTarget, files []disk.File, err error
 	return targets, files, err
 }
 
-// syncAndClose syncs side by side, as a file system can then commit its journal once for several files.
+// syncAndClose syncs the files concurrently, as a file system can then commit its
+// journal once for several.
 func syncAndClose(files []disk.File) error {
 	finish := func(f disk.File) error { return errors.Join(f.Sync(), f.Close()) }
 	if len(files) == 1 {

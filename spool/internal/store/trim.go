@@ -41,7 +41,7 @@ func (s *Store) trimOne(l *Log, next int64) (removed bool, err error) {
 	return err == nil, err
 }
 
-// removeOldest deletes a log's first segment.
+// removeOldest deletes a log's first segment. The caller holds mu.
 func (s *Store) removeOldest(l *Log) error {
 	err := s.remove(l.segments[0])
 	if err == nil {
@@ -65,7 +65,7 @@ func (s *Store) forgetOldest(l *Log) {
 	l.segments[0], l.segments = nil, l.segments[1:]
 	l.bytes -= seg.size
 	s.used -= seg.size
-	if seg.size > 0 { // an empty one is what a waiter's last try has left
+	if seg.size > 0 { // a waiter's failed write leaves an empty segment, which must not wake it again
 		s.wakeWaiters()
 	}
 }
