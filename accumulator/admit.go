@@ -15,8 +15,8 @@ const (
 	byBrokerShare
 	byTopicShare
 	byQueueShare
-	// waitsApart adds that its queue may have room before others of its topic or broker do.
-	waitsApart
+	// inQueueLine adds that its queue may have room before others of its topic or broker do.
+	inQueueLine
 )
 
 // An account is a destination, as it stands for one record.
@@ -57,18 +57,18 @@ func (a *Accumulator) obstacle(q *Queue, need int, w *Waiter) obstacle {
 		}
 		return byMemory
 	}
-	s, apart := a.sharesOf(q, need), waitsApart
+	s, ownLine := a.sharesOf(q, need), inQueueLine
 	if !s.isOutside {
-		s.broker, s.topic, apart = s.broker-q.dest.overShare.neededBefore(w, need), s.topic-q.topic.overShare.neededBefore(w, need), 0
+		s.broker, s.topic, ownLine = s.broker-q.dest.overShare.neededBefore(w, need), s.topic-q.topic.overShare.neededBefore(w, need), 0
 	}
 	own := a.queueLines[q].neededBefore(w, need)
 	switch {
 	case s.queue <= own:
-		return byQueueShare | waitsApart
+		return byQueueShare | inQueueLine
 	case s.broker <= 0 || s.isOutside && s.broker <= own:
-		return byBrokerShare | apart
+		return byBrokerShare | ownLine
 	case s.topic <= 0 || s.isOutside && s.topic <= own:
-		return byTopicShare | apart
+		return byTopicShare | ownLine
 	case !a.mayTake(a.accountOf(q.dest, w), need):
 		return byMemory
 	}

@@ -119,7 +119,7 @@ func (internals) TryAppend(q *Queue, now time.Duration, timestamp int64, r *Reco
 	from, extendsSpan := b.Size(), false
 	if kind&timedRun != 0 {
 		extendsSpan = b.extendsSpan(expires)
-		joins, ok = joins && extendsSpan, extendsSpan || b.own.Load().takesQuietly(expires)
+		joins, ok = joins && extendsSpan, extendsSpan || b.own.Load().fitsFastPath(expires)
 	}
 	ok = ok && (joins || n < cap(b.runs)) && b.records.TryAppend(r.Key, r.Value, r.Headers, timestamp, int(b.limit))
 	switch {
@@ -280,7 +280,7 @@ func (q *Queue) prepare(r *Record, c *recordInfo, opts *AppendOptions) (*Batch, 
 	case opts.Sync:
 		a.markReady(b, ReasonFlush)
 	case isNew:
-		a.consult(b, 1, b.Size()+size)
+		a.decideLinger(b, 1, b.Size()+size)
 	}
 	a.scheduleWithoutStrategy(q)
 	a.announceDeadline(b, a.now, c)

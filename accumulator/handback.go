@@ -28,9 +28,9 @@ func (a *Accumulator) dropIfSettled(b *Batch) bool {
 	return true
 }
 
-// withdraw lets go of a batch that was last handed to Retry and has failed, and reports
+// dropFailedRetry lets go of a batch that was last handed to Retry and has failed, and reports
 // whether b was one. Its drainer may still hold it, for the sake of its sequence.
-func (a *Accumulator) withdraw(b *Batch) bool {
+func (a *Accumulator) dropFailedRetry(b *Batch) bool {
 	if b == nil || b.queue == nil || b.queue.topic.acc != a || b.stage == drained || b.outcome == unsettled || !b.extra.retried {
 		return false
 	}

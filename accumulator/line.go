@@ -24,7 +24,7 @@ func (l *line) neededBefore(w *Waiter, need int) int {
 // existingLine returns the line in which to wait for an obstacle, or nil if that is a queue's and is empty.
 func (a *Accumulator) existingLine(q *Queue, by obstacle) *line {
 	switch {
-	case by&waitsApart != 0:
+	case by&inQueueLine != 0:
 		return a.queueLines[q]
 	case by == byBrokerShare:
 		return &q.dest.overShare

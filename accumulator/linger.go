@@ -15,10 +15,12 @@ func (a *Accumulator) markReady(b *Batch, reason Reason) {
 	}
 }
 
-// consult asks the strategy how much longer b lingers.
-func (a *Accumulator) consult(b *Batch, records, size int) { a.consultQuiet(b, records, size, 0) }
+// decideLinger asks the strategy how much longer b lingers.
+func (a *Accumulator) decideLinger(b *Batch, records, size int) {
+	a.decideLingerAfterQuiet(b, records, size, 0)
+}
 
-func (a *Accumulator) consultQuiet(b *Batch, records, size int, quiet time.Duration) {
+func (a *Accumulator) decideLingerAfterQuiet(b *Batch, records, size int, quiet time.Duration) {
 	age, class := a.now-b.created, b.queue.topic.class
 	wait := class.linger - age
 	if class.strategy != nil {
@@ -45,8 +47,8 @@ func (a *Accumulator) longestLinger(c *class) time.Duration {
 	return longest
 }
 
-// reconsult is consult for a batch that others may be appending to.
-func (a *Accumulator) reconsult(b *Batch) {
+// reviewLinger is decideLinger for a batch that others may be appending to.
+func (a *Accumulator) reviewLinger(b *Batch) {
 	var (
 		records, size int
 		quiet         time.Duration
@@ -56,7 +58,7 @@ func (a *Accumulator) reconsult(b *Batch) {
 		records, size, quiet = b.Len(), b.Size(), min(max(a.now-b.lastAppend, 0), a.now-b.created)
 		b.queue.mu.Unlock()
 	}
-	a.consultQuiet(b, records, size, quiet)
+	a.decideLingerAfterQuiet(b, records, size, quiet)
 	a.limitLinger(b)
 }
 
@@ -68,7 +70,7 @@ func (a *Accumulator) SetPath(now time.Duration, destination int32, path Path) {
 	d.path, d.pathSet = path, a.now
 	for q := d.advised.Front(); q != nil; q = d.advised.Front() {
 		b := q.head
-		a.reconsult(b)
+		a.reviewLinger(b)
 		a.scheduleWithoutStrategy(q)
 		if b.reason == 0 {
 			return

@@ -20,9 +20,9 @@ func (q *Queue) insertPiece(piece, source *Batch) {
 	}
 }
 
-// pass moves Queue.unsettled past a batch that has its outcome. If an earlier batch holds that
+// advanceUnsettled moves Queue.unsettled past a batch that has its outcome. If an earlier batch holds that
 // cursor back, a finished b moves in front of it instead, so that no later walk meets b again.
-func (q *Queue) pass(b *Batch) {
+func (q *Queue) advanceUnsettled(b *Batch) {
 	switch {
 	case q.unsettled == b:
 		q.unsettled = b.inQueue.Next()

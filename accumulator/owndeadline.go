@@ -79,8 +79,8 @@ func (b *Batch) extendsSpan(at time.Duration) bool {
 	return n > 0 && b.runs[n-1].kind&timedRun != 0 && b.own.Load().last == at
 }
 
-// takesQuietly reports whether a span for this time needs no memory and changes no timer. d may be nil.
-func (d *ownDeadlines) takesQuietly(at time.Duration) bool {
+// fitsFastPath reports whether a span for this time needs no memory and changes no timer. d may be nil.
+func (d *ownDeadlines) fitsFastPath(at time.Duration) bool {
 	return d != nil && len(d.spans) < cap(d.spans) && int64(at) >= d.earliest.Load()
 }
 

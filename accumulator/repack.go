@@ -90,7 +90,7 @@ func (q *Queue) adopt(source *Batch, r *wire.Record, c *recordInfo) {
 	case c.isSync() || source.origin() <= a.flushedThrough:
 		a.markReady(b, ReasonFlush)
 	case b.reason == 0 && b.Len() == 1:
-		a.consult(b, 1, b.Size())
+		a.decideLinger(b, 1, b.Size())
 	}
 	a.scheduleWithoutStrategy(q)
 }

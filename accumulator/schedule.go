@@ -29,7 +29,7 @@ const (
 // schedule puts q in its place. Every change to its head, gate or destination ends here.
 func (a *Accumulator) schedule(q *Queue) {
 	if b := q.sendable(); b != nil && b.reason == 0 && b.due <= a.now {
-		a.reconsult(b)
+		a.reviewLinger(b)
 	}
 	a.scheduleWithoutStrategy(q)
 }
@@ -38,7 +38,7 @@ func (a *Accumulator) schedule(q *Queue) {
 // change of destination or gate, the strategy has not seen the queue's present Path.
 func (a *Accumulator) scheduleAfresh(q *Queue) {
 	if b := q.sendable(); b != nil && b.reason == 0 {
-		a.reconsult(b)
+		a.reviewLinger(b)
 	}
 	a.scheduleWithoutStrategy(q)
 }

@@ -28,7 +28,7 @@ func (a internals) AckAll(now time.Duration, batches []*Batch, offsets []decl.Wr
 }
 
 func (a *Accumulator) ack(b *Batch, offset, appendTime int64) {
-	if b != nil && b.queue != nil && b.extra.keep && a.withdraw(b) || a.dropIfSettled(b) {
+	if b != nil && b.queue != nil && b.extra.keep && a.dropFailedRetry(b) || a.dropIfSettled(b) {
 		return
 	}
 	b.bookTimeIfDelayed(a.now)
@@ -89,7 +89,7 @@ func (b *Batch) endAttempt(attempt Attempt) {
 func (a *Accumulator) Fail(now time.Duration, b *Batch, failure DeliveryError) {
 	a.lock(now)
 	defer a.unlock()
-	if a.withdraw(b) || a.dropIfSettled(b) {
+	if a.dropFailedRetry(b) || a.dropIfSettled(b) {
 		return
 	}
 	b.bookTime(a.now)
@@ -224,7 +224,7 @@ func (a *Accumulator) conclude(b *Batch, outcome outcome) {
 		this := next
 		if next = next.inQueue.Next(); this.outcome != unsettled {
 			a.queueCallbacks(this)
-			q.pass(this)
+			q.advanceUnsettled(this)
 		}
 	}
 	a.expireIfAllExpired(q)

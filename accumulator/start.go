@@ -80,7 +80,7 @@ func (a *Accumulator) collectBatches() {
 		if b.hasSync {
 			a.markReady(b, ReasonFlush)
 		} else {
-			a.consult(b, 0, 0) // there is no Strategy to tell of its contents
+			a.decideLinger(b, 0, 0) // there is no Strategy to tell of its contents
 		}
 		a.scheduleWithoutStrategy(b.queue)
 	}

@@ -58,8 +58,8 @@ func (c *conn) readInline() {
 // to read, and holds the connection's lock.
 func (c *conn) noResponseDue() bool { return len(c.awaited) == 0 && c.link.In.Buffered() == 0 }
 
-// rest returns when the reader has its turn again, or false if the connection has ended.
-func (c *conn) rest() bool {
+// vacateReadTurn returns when the reader has its turn again, or false if the connection has ended.
+func (c *conn) vacateReadTurn() bool {
 	l := &c.inlineRead
 	c.mu.Lock()
 	l.vacant = c.noResponseDue() && c.sender.clock.now()-l.wantedAt < c.sender.maxInlineRead/2

@@ -59,7 +59,7 @@ func (c *conn) nextAwaited() (next awaited, ok bool) {
 }
 
 func (c *conn) readLoop() error {
-	for c.rest() {
+	for c.vacateReadTurn() {
 		if err := c.readResponse(); err != nil {
 			return err
 		}

@@ -109,7 +109,7 @@ func withNote(err, note error) error {
 func (l *Link) classifyTLS(err error) error {
 	alerted := isAlert(err)
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return distrust(unverified)
+		return blameServerCertificate(unverified)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok && l.Stage == Encrypting {
 		return speaksNoTLS(err)
@@ -151,7 +151,7 @@ func (l *Link) blameClientCertificate(err error, alerted bool) error {
 	}
 }
 
-func distrust(err *tls.CertificateVerificationError) error {
+func blameServerCertificate(err *tls.CertificateVerificationError) error {
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
 		return wrongName(err, wrong)
 	}

@@ -75,7 +75,7 @@ func (d *Dispatcher) addSlot(b *connSlot, acks wire.Acks) *connSlot {
 	slot := &connSlot{id: b.id, destination: d.internals.AddConn(b.id), address: b.address, acks: acks}
 	slot.main, slot.bandwidth = b, b.bandwidth
 	slot.record = b.record.ExtraConn(&slot.bandwidth)
-	d.enlist(slot)
+	d.registerSlot(slot)
 	return slot
 }
 
@@ -87,7 +87,7 @@ func (d *Dispatcher) shrinkPool(b *connSlot) {
 	slots := b.extra
 	b.extra = nil
 	for _, slot := range slots {
-		d.closeIfSpent(slot)
+		d.closeIfUnused(slot)
 	}
 	for p := range d.partitions() {
 		if slices.Contains(slots, p.leader) {
@@ -96,8 +96,8 @@ func (d *Dispatcher) shrinkPool(b *connSlot) {
 	}
 }
 
-// closeIfSpent hangs up on an extra slot that is no longer in use, once it owes no answer.
-func (d *Dispatcher) closeIfSpent(b *connSlot) {
+// closeIfUnused hangs up on an extra slot that is no longer in use, once it owes no answer.
+func (d *Dispatcher) closeIfUnused(b *connSlot) {
 	if b.main != nil && !b.isInPool() && b.conn != nil && len(b.conn.requests) == 0 {
 		d.hangUp(b, nil)
 	}

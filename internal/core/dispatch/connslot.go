@@ -74,7 +74,7 @@ func (d *Dispatcher) locate(id int32, address string) {
 		b = &connSlot{id: id, destination: id, acks: d.cfg.Acks}
 		b.bandwidth = meter.NewBandwidth(d.cfg.RequestTimeout, d.shortestTimeout, d.maxRequestSize)
 		b.record = diagnose.NewBroker(id, &b.bandwidth, &b.sizeLimit)
-		d.enlist(b)
+		d.registerSlot(b)
 	}
 	b.listed = true
 	d.metadataConn.rotation.Forget()
@@ -89,7 +89,7 @@ func (d *Dispatcher) locate(id int32, address string) {
 	}
 }
 
-func (d *Dispatcher) enlist(b *connSlot) {
+func (d *Dispatcher) registerSlot(b *connSlot) {
 	d.slots[b.destination] = b
 	d.slotList = append(d.slotList, b)
 	d.describePath(b) // so that the others leave it a share of the memory

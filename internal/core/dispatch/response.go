@@ -93,7 +93,7 @@ func (d *Dispatcher) complete(c *Conn) {
 		d.report(diagnose.Trouble{What: "A connection works again", Address: c.Address})
 	}
 	if c.slot.record.Completed(d.now, len(c.requests) > 0); len(c.requests) == 0 {
-		d.closeIfSpent(c.slot)
+		d.closeIfUnused(c.slot)
 	}
 	d.setTimer(c.slot)
 	d.describePath(c.slot)
