@@ -2,10 +2,13 @@ package accumulator
 
 import "github.com/weir/weir/internal/core/planted"
 
-// Memory goes out by one rule, which is [Accumulator.obstacle]. A record whose accounts are within
-// their shares (share.go) may take what is free and is not reserved. What is freed is reserved for
-// the waiters that lack only memory, in order of age. A destination below its floor need not leave
-// anything for the waiters of others, so it goes on beside a waiter that cannot be served.
+// [Accumulator.obstacle] alone decides whether a record may take memory. It has three rules:
+//
+//   - The record's broker, topic and partition must each be within its share; see share.go.
+//   - Freed memory is reserved for the waiters that lack only memory, oldest first. A record may take
+//     what is free and is not reserved.
+//   - A destination that holds less than its floor ignores what is reserved for other destinations, so
+//     a waiter that cannot be served does not stop the other brokers.
 
 // An obstacle is what keeps a record out, as a set of flags. It is zero if nothing does.
 type obstacle uint8
@@ -15,18 +18,20 @@ const (
 	byBrokerShare
 	byTopicShare
 	byQueueShare
-	// inQueueLine adds that its queue may have room before others of its topic or broker do.
+	// inQueueLine adds that the record must wait in its own partition's line, because
+	// that partition may get room before the others of its topic or broker do.
 	inQueueLine
 )
 
-// An account is a destination, as it stands for one record.
+// An account is one destination's memory, as it bears on the admission of one record.
 type account struct {
 	held int
 	// These are the bytes that are reserved for older waiters: its own, and those of other accounts.
 	reservedForOwn, reservedForOthers int
 }
 
-// admit returns what keeps a record for q from taking this much memory, once all credit has been taken back.
+// admit returns what keeps a record for q from taking this much memory, or 0. Before it
+// refuses one, it takes back all unspent credit and looks again. The caller holds both locks.
 func (a *Accumulator) admit(q *Queue, need int, opts *AppendOptions) obstacle {
 	w := opts.Waiter
 	a.mustOwn(w)
@@ -49,7 +54,7 @@ func (a *Accumulator) admit(q *Queue, need int, opts *AppendOptions) obstacle {
 	return by
 }
 
-// obstacle is for a record for q whose Waiter is w, or nil.
+// obstacle applies the rules above to a record for q. w is the record's Waiter, or nil if it has none.
 func (a *Accumulator) obstacle(q *Queue, need int, w *Waiter) obstacle {
 	if q.awaitingFirstMetadata() {
 		if a.mayTakeFirst(need, w) {
@@ -108,8 +113,9 @@ func (q *Queue) awaitingFirstMetadata() bool {
 	return q.topic.batches == 0 && q.dest.id == NoDestination
 }
 
-// accountOf counts all of d's line as older than a record that is not its first. Of
-// another line it counts the first, unless what that one's own account holds keeps it out.
+// accountOf returns d's account for a record whose Waiter is w, or nil. Unless w is the first in d's
+// line, what that whole line needs is reserved. Of each other destination only the first waiter
+// counts, and only if it is older than w and is not kept out by what its own destination holds.
 func (a *Accumulator) accountOf(d *destination, w *Waiter) account {
 	acct := account{held: d.held}
 	if a.waiterCount == 0 {

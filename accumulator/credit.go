@@ -5,10 +5,9 @@ import (
 	"math"
 )
 
-// Callers take memory without the accumulator's lock, from their destination's credit.
-// That is memory which the rule of admission would give the destination anyway, lent to it
-// in advance. Credit counts as held, so spending it changes no other figure. All that is
-// unspent is taken back before a record is refused, and so it never keeps one out.
+// Credit lets an append take memory without the accumulator's lock. It is memory that admit would give
+// a destination anyway, lent to it in advance. Credit counts as held, so spending it changes no other
+// figure. All unspent credit is taken back before a record is refused, and so it never keeps one out.
 
 // spend takes memory for b, or for a new batch if b is nil, if that needs no decision. It needs the queue's lock.
 func (q *Queue) spend(b *Batch, bytes int) bool {
@@ -30,7 +29,8 @@ func (q *Queue) spend(b *Batch, bytes int) bool {
 // held returns the topic's part of the memory budget.
 func (t *topic) held() int { return t.allowed - int(t.allowance.Load()) }
 
-// lendToTopic sets how much t's callers may take by themselves. Unlike credit, that counts as nobody's memory.
+// lendToTopic sets t's allowance: how much its appends may take without the accumulator's
+// lock. Unlike credit, an allowance is only a limit, and does not count as held.
 func (a *Accumulator) lendToTopic(t *topic) {
 	headroom := a.topicHeadroom(t.held())
 	if a.isHalfFull() { // by now, lending credit would take the allowance that is needed to spend it

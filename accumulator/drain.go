@@ -17,8 +17,8 @@ func (a *Accumulator) Drain(now time.Duration, destination int32, out []*Batch) 
 	return internals{a}.DrainUpTo(now, destination, a.cfg.MaxRequestSize, out, func([]*Batch) {})
 }
 
-// batchesPerHold is how many batches one hold of the accumulator's lock drains. A request
-// can have thousands.
+// batchesPerHold is how many batches Drain takes before it lets go of the accumulator's
+// lock for a moment. A request can have thousands, and appends must not wait for them all.
 const batchesPerHold = 256
 
 // A drain is the state of one request, between the holds of the lock that fill it.

@@ -5,7 +5,9 @@ import (
 	"slices"
 )
 
-// generations counts the batches without an outcome by the flush that first waited for them.
+// generations lets a flush tell in constant time whether all batches before it
+// have their outcomes. A generation is the batches that were started between two
+// flushes, and each counts those that have no outcome.
 type generations struct {
 	flushedThrough uint64       // the id of the last batch before the latest flush
 	current        int          // of the batches since

@@ -28,8 +28,8 @@ func (a *Accumulator) dropIfSettled(b *Batch) bool {
 	return true
 }
 
-// dropFailedRetry lets go of a batch that was last handed to Retry and has failed, and reports
-// whether b was one. Its drainer may still hold it, for the sake of its sequence.
+// dropFailedRetry lets go of a batch that was last handed to Retry and has failed since, and reports
+// whether b was one. An idempotent sender keeps such a batch, so that its sequence numbers have no gap.
 func (a *Accumulator) dropFailedRetry(b *Batch) bool {
 	if b == nil || b.queue == nil || b.queue.topic.acc != a || b.stage == drained || b.outcome == unsettled || !b.extra.retried {
 		return false

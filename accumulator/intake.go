@@ -94,8 +94,9 @@ func (a internals) InTransaction(opts AppendOptions) AppendOptions {
 	return opts
 }
 
-// Bind follows a first try without a Waiter. It has the call's Waiter belong to the call's transaction
-// until [Accumulator.EndWait]. Otherwise a waiter belongs to the one in which it first joins a line.
+// Bind is for a call whose first append, without a Waiter, was refused. It ties the
+// Waiter to the transaction in which that call began, until [Accumulator.EndWait].
+// Without Bind, a waiter belongs to the transaction in which it first joins a line.
 func (a internals) Bind(opts AppendOptions) {
 	opts.Waiter.hasTried = true
 	if opts.transaction != 0 {

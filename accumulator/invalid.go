@@ -84,8 +84,9 @@ type callbackOrder struct {
 	next  int // the first turn without a result
 }
 
-// add returns the callback to use in place of done. That of a good record never waits,
-// since one that is withdrawn has its result ahead of the others.
+// add returns the callback to use in place of done. With waits, which is for an invalid record,
+// done is deferred until all earlier records have their results. A good record's done is never
+// deferred: if the record is purged or reaches its own deadline, its result must come at once.
 func (o *callbackOrder) add(done func(Result), waits bool) func(Result) {
 	turn := len(o.turns)
 	o.turns = append(o.turns, deferredCallback{})

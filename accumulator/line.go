@@ -2,8 +2,10 @@ package accumulator
 
 import "github.com/weir/weir/internal/core/list"
 
-// A line holds the waiters that one thing keeps out, oldest first. Each destination has one
-// for those that lack memory. The others are for a share, and nothing is reserved for them.
+// A line holds the waiters that the same obstacle keeps out, oldest first. Each
+// destination has one for those that lack memory, and freed memory is reserved only
+// for these. The other lines are for a broker's, topic's or partition's share, and
+// for the callbacks of dropped batches. The accumulator's lock guards them all.
 type line struct {
 	waiters     list.List[Waiter]
 	asleep      list.List[Waiter] // those of them that have not been woken since they last tried
@@ -12,8 +14,9 @@ type line struct {
 	queue       *Queue            // its key in budget.queueLines, if it is there
 }
 
-// neededBefore returns how much of a share must be left for a record of this need to pass the line:
-// enough for both, or the line would never empty. It is 0 for the line's first. l and w may be nil.
+// neededBefore returns how much of a share must be left for a record of this need to go ahead of l's
+// waiters. That is enough for them and the record together, or newcomers could starve the line. It
+// is 0 if the line is empty, or if w is at least as old as its first waiter. l and w may be nil.
 func (l *line) neededBefore(w *Waiter, need int) int {
 	if l == nil || l.waiters.Empty() || w != nil && w.ticket != 0 && w.ticket <= l.waiters.Front().ticket {
 		return 0

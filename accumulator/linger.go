@@ -15,11 +15,13 @@ func (a *Accumulator) markReady(b *Batch, reason Reason) {
 	}
 }
 
-// decideLinger asks the strategy how much longer b lingers.
+// decideLinger sets when b's linger ends, by its topic's Strategy or linger.ms, or
+// marks b ready if that is now.
 func (a *Accumulator) decideLinger(b *Batch, records, size int) {
 	a.decideLingerAfterQuiet(b, records, size, 0)
 }
 
+// decideLingerAfterQuiet is decideLinger with a value for [BatchInfo.Quiet].
 func (a *Accumulator) decideLingerAfterQuiet(b *Batch, records, size int, quiet time.Duration) {
 	age, class := a.now-b.created, b.queue.topic.class
 	wait := class.linger - age
@@ -47,7 +49,8 @@ func (a *Accumulator) longestLinger(c *class) time.Duration {
 	return longest
 }
 
-// reviewLinger is decideLinger for a batch that others may be appending to.
+// reviewLinger is decideLinger for a batch that others may be appending to. The
+// caller must not hold the queue's lock.
 func (a *Accumulator) reviewLinger(b *Batch) {
 	var (
 		records, size int

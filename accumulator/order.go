@@ -21,7 +21,7 @@ func (q *Queue) insertPiece(piece, source *Batch) {
 }
 
 // advanceUnsettled moves Queue.unsettled past a batch that has its outcome. If an earlier batch holds that
-// cursor back, a finished b moves in front of it instead, so that no later walk meets b again.
+// cursor back, a finished b moves in front of the cursor instead, so that no later walk meets b again.
 func (q *Queue) advanceUnsettled(b *Batch) {
 	switch {
 	case q.unsettled == b:

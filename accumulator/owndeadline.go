@@ -11,16 +11,19 @@ import (
 	"github.com/weir/weir/internal/core/timerqueue"
 )
 
-// A record's own deadline has no say in which batch it joins. The batch lists such records
-// apart, with one timer for the earliest, and withdraw.go fails them when it fires.
+// Record.Deadline does not affect which batch a record joins. The batch keeps a list of the records
+// that have one, with one timer for the earliest, and withdraw.go fails them when it fires.
 
-// ownDeadlines lists those of one batch. Callers write it as they do the batch's records.
+// ownDeadlines is that list, for one batch. Appends write it under the queue's
+// lock, as they do the batch's records.
 type ownDeadlines struct {
 	spans  []span
 	heaped int           // so many of the first spans are a heap by time; the others are in order of arrival
 	last   time.Duration // that of the last span, unless it is in the heap
 
-	// A caller that lowers these pushes the list on a stack, as it does a new batch.
+	// earliest is the first deadline, and sendBy is when the linger must end for its
+	// sake. An append that lowers them pushes the list on handoff.lowered, linked by
+	// next, and collectDeadlines then sets the timer.
 	earliest, sendBy atomic.Int64
 	pushed           atomic.Bool
 	next             *ownDeadlines
@@ -79,7 +82,8 @@ func (b *Batch) extendsSpan(at time.Duration) bool {
 	return n > 0 && b.runs[n-1].kind&timedRun != 0 && b.own.Load().last == at
 }
 
-// fitsFastPath reports whether a span for this time needs no memory and changes no timer. d may be nil.
+// fitsFastPath reports whether a new span for this time needs no memory and
+// changes no timer. d may be nil.
 func (d *ownDeadlines) fitsFastPath(at time.Duration) bool {
 	return d != nil && len(d.spans) < cap(d.spans) && int64(at) >= d.earliest.Load()
 }
@@ -134,7 +138,9 @@ func (d *ownDeadlines) note(b *Batch, extends bool, at time.Duration, from, to i
 	d.spans, d.last = append(d.spans, span{at, runs - 1, runs, int32(from), int32(to)}), at
 }
 
-// announceDeadline follows the append of a record to a batch that has been announced.
+// announceDeadline follows the append of a record to b. If the record's deadline
+// is now b's earliest, it pushes b's list for collectDeadlines, and notes if the
+// driver must wake sooner. b must have been announced or enqueued.
 func (a *Accumulator) announceDeadline(b *Batch, arrived time.Duration, c *recordInfo) {
 	if c.kind&timedRun == 0 {
 		return

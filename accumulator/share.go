@@ -5,13 +5,14 @@ import (
 	"time"
 )
 
-// Each broker, topic and partition has a share of the memory, so that one which is stuck
-// leaves room for the others. It is within its share while it holds less than four times what
-// is free, and so it stops at four fifths of the buffer.
+// Each broker, topic and partition has a share of the memory, so that one which is
+// stuck leaves room for the others. It is within its share while it holds less
+// than four times what is free, and so it stops at four fifths of the buffer.
 //
-// Those accounts overlap: a stuck partition also fills the shares of its topic and its broker.
-// So a part that has over half of what a broker or topic holds is dominant, and is not counted
-// against the partitions outside it. As those may be stuck too, each gets only a small floor
+// The shares overlap: a stuck partition also fills those of its topic and its broker, which
+// would block the healthy partitions there. So a partition, topic or broker that holds over
+// half of a topic's or broker's memory is called dominant in it, and its memory is not counted
+// against the other partitions. Those may be stuck too, so each may take only a small amount
 // that way, unless its batches are being acknowledged promptly while memory is short.
 
 const (
@@ -27,7 +28,7 @@ type dominant struct {
 	dest  *destination // of a topic
 }
 
-// shares says, of each account that a queue draws on, about how much more it may take.
+// shares says about how many more bytes a queue's broker, its topic and the queue itself may each take.
 type shares struct {
 	broker, topic, queue int
 	// isOutside says that the queue is no part of what dominates its topic or its broker.
@@ -38,10 +39,13 @@ type shares struct {
 // nothing is then still within its share, and so memory is reserved for its waiters.
 func (a *Accumulator) freeForShares() int { return max(a.free(), 1) }
 
-// dominates is false while the whole is far from its share.
+// dominates reports whether part is over half of whole. It must also exceed the
+// free memory, so that nothing is dominant while the whole is far from its share.
 func (a *Accumulator) dominates(part, whole int) bool { return part > whole/2 && part > a.free() }
 
-// noteDominant comes before and after each admission under the lock, which every account meets on its way to its share.
+// noteDominant checks whether q, its topic or its broker has become dominant. It
+// runs before and after each admission under the accumulator's lock. That is often
+// enough, because no share can be used up on credit alone.
 func (a *Accumulator) noteDominant(q *Queue) {
 	t, d := q.topic, q.dest
 	inTopic, onBroker := t.held(), d.brokerHeld()
@@ -53,7 +57,7 @@ func (a *Accumulator) noteDominant(q *Queue) {
 		queue: dominantOf(a, d.dominant.queue, q, (*Queue).knownHeld, onBroker),
 		topic: dominantOf(a, d.dominant.topic, t, (*topic).held, onBroker),
 	}
-	// Some waiters may now be outside.
+	// A change may let in waiters against whom the dominant part no longer counts.
 	if t.dominant != ofTopic {
 		t.dominant = ofTopic
 		a.wakeLine(&t.overShare)
@@ -64,8 +68,9 @@ func (a *Accumulator) noteDominant(q *Queue) {
 	}
 }
 
-// dominantOf keeps the last one unless the candidate has twice as much. A topic and a broker only
-// overlap, so several of them can each have over half of what the other holds.
+// dominantOf returns which of last and candidate is dominant, or nil. It prefers last unless
+// candidate holds twice as much. Otherwise the choice could flip with each append, since it
+// compares totals: several topics can each hold more than half of what one broker does.
 func dominantOf[T Queue | topic | destination](a *Accumulator, last, candidate *T, held func(*T) int, whole int) *T {
 	switch {
 	case last != nil && a.dominates(held(last), whole) && held(last) >= held(candidate)/2:
@@ -103,7 +108,8 @@ func (a *Accumulator) flows(q *Queue) bool {
 	return q.ackedWhileShort && (q.unsettled == nil || a.now-q.unsettled.created < q.topic.class.linger+4*q.dest.path.ResponseTime+slack)
 }
 
-// heldByDominant returns how much of what q's topic and broker hold may belong to dominant parts that q is outside of.
+// heldByDominant returns the bytes of q's topic and of q's broker that are not to be counted
+// against q, because they may belong to a dominant partition, topic or broker other than q's own.
 func (a *Accumulator) heldByDominant(q *Queue) (ofTopic, ofBroker int) {
 	t, d := q.topic, q.dest
 	if other := t.dominant.queue; other != nil && other != q {

@@ -2,7 +2,8 @@ package accumulator
 
 import "time"
 
-// singleCuts is about how many requests it takes for a limit to be lifted.
+// singleCuts is how often splitUnsent cuts only one piece off the same records, before it
+// divides them all. A limit on the size of requests is usually lifted after about so many.
 const singleCuts = 4
 
 // splitUnsent replaces a sealed batch that was never sent with pieces, in its place

@@ -15,7 +15,7 @@ import (
 // those batches in the order in which they were started. So one goroutine that makes all
 // the calls, in order of time, sees the same as if it started them under the accumulator's lock.
 
-// A handoff is what callers and the holder of the accumulator's lock tell each other.
+// A handoff is the state that appends and the holder of the accumulator's lock share without that lock.
 type handoff struct {
 	started      atomic.Pointer[Batch]        // the newest that is not collected; Batch.next leads to the others
 	lowered      atomic.Pointer[ownDeadlines] // the same for those whose earliest deadline is new
@@ -45,7 +45,8 @@ func (a *Accumulator) announce(b *Batch) {
 	for b.next = a.started.Load(); !a.started.CompareAndSwap(b.next, b); {
 		b.next = a.started.Load()
 	}
-	isMany := a.outstanding.Add(1)%(2*batchesPerHold) == 0 // a driver that is prompt then never collects more at once
+	// Waking the driver after every so many batches bounds how long one collect holds the lock.
+	isMany := a.outstanding.Add(1)%(2*batchesPerHold) == 0
 	// These are read after the push. Whoever changes them looks at the stack afterwards.
 	if (isMany || ready && !d.hasReady.Load() || int64(due) < a.reportedWake.Load()) && !a.changed.Load() {
 		a.changed.Store(true)
@@ -56,7 +57,7 @@ func (a *Accumulator) announce(b *Batch) {
 func (a *Accumulator) collect() {
 	var lowered *ownDeadlines
 	if a.lowered.Load() != nil {
-		lowered = a.lowered.Swap(nil) // first, so that none of them belongs to a batch that is left
+		lowered = a.lowered.Swap(nil) // before the batches, so that each list's batch is collected by now or below
 	}
 	if a.started.Load() != nil {
 		a.collectBatches()
@@ -80,7 +81,7 @@ func (a *Accumulator) collectBatches() {
 		if b.hasSync {
 			a.markReady(b, ReasonFlush)
 		} else {
-			a.decideLinger(b, 0, 0) // there is no Strategy to tell of its contents
+			a.decideLinger(b, 0, 0) // only a Strategy needs the counts, and allowStarts rules that out
 		}
 		a.scheduleWithoutStrategy(b.queue)
 	}

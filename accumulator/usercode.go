@@ -14,9 +14,10 @@ type userCode struct {
 	unreported *usercode.Error       // the first failure, for RunCallbacks to panic with
 }
 
-// guard calls f under the accumulator's lock, in the middle of a change that must be
-// finished. So a panic is put off, and returned for the caller to work around. A Goexit
-// cannot be put off, and becomes a panic, or the change would be left half made unnoticed.
+// guard calls the application's code f under the accumulator's lock, in the middle
+// of a change that must be finished. So it recovers a panic, has it reported
+// later, and returns it for the caller to work around. A Goexit cannot be
+// recovered, and becomes a panic, or the change would be left half made unnoticed.
 func (a *Accumulator) guard(name string, f func()) (err error) {
 	usercode.Code{Name: name}.Catch(f, func(e *usercode.Error) {
 		err = e
@@ -34,8 +35,9 @@ func (a *Accumulator) guard(name string, f func()) (err error) {
 	return err
 }
 
-// Supervise has the accumulator call what wrap gives for each Strategy, and observe in place of
-// that in its Config, and tell report of a panic under its lock, which RunCallbacks then does not repeat.
+// Supervise lets a sender guard the application's code. It replaces each Strategy
+// with what wrap returns for it, and Config.Observe with observe. A panic under
+// the lock then goes to report, and not out of RunCallbacks.
 func (a internals) Supervise(wrap func(s Strategy, linger time.Duration) Strategy, observe func(Event), report func(*usercode.Error)) {
 	a.lock(anyTime)
 	defer a.unlock()

@@ -135,8 +135,9 @@ func (a *Accumulator) serveAnyPartition() {
 	}
 }
 
-// serveSticky wakes the next waiter that may take any partition, if it waits for one partition. Only
-// a release of memory calls it, so the waiter's own next try cannot wake it again.
+// serveSticky wakes the first waiter that may take any partition, if it is in one
+// partition's line, so that the sticky partitioner can move it on. Only a release
+// of memory calls it, or the waiter's own next try would wake it again.
 func (a *Accumulator) serveSticky() {
 	if w := a.anyPartition.Front(); w != nil && w.line.queue != nil {
 		a.wake(w)
