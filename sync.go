@@ -14,10 +14,12 @@ import (
 // ProduceSync sends records without lingering and waits for their results: one
 // for each, in order. The error is the first of theirs.
 //
-// If ctx ends first, a record that was accepted gets the context's error,
-// MaybeWritten and a diagnosis of its delay so far, and is still sent. A record that is too large, invalid or past its
-// Deadline fails alone. After one that finds no room, or finds that the transaction in which the
-// call began is not open, the rest are not sent, to keep the order.
+// If ctx ends first, a record that was accepted is still sent. Its result has the context's
+// error, MaybeWritten and a diagnosis of its delay so far.
+//
+// A record that is too large, invalid or past its Deadline fails alone. After one that finds no
+// room, or finds that the transaction in which the call began is not open, the rest are not
+// sent, to keep the order.
 func (p *Producer) ProduceSync(ctx context.Context, rs ...Record) ([]Result, error) {
 	results := make([]Result, len(rs))
 	call := p.takeSyncCall(results)
@@ -111,10 +113,10 @@ type syncCall struct {
 	finished chan struct{}
 	sender   *sender.Sender
 
-	mu        sync.Mutex
-	results   []Result // nil once the caller has stopped waiting
-	remaining int      // the results that have yet to come
-	waiting   bool     // the caller has appended all, and needs finished
+	mu        sync.Mutex // guards what follows; collect takes it under the accumulator's lock
+	results   []Result   // nil once the caller has stopped waiting
+	remaining int        // the results that have yet to come
+	waiting   bool       // the caller has appended all, and needs finished
 }
 
 func (p *Producer) takeSyncCall(results []Result) *syncCall {

@@ -23,8 +23,9 @@ type callbacks struct {
 	goroutine atomic.Uint64 // its ID while it is running callbacks, and otherwise 0
 	slow      *time.Timer   // is reset by each round; nil without a logger
 
-	// hookRound numbers the round of hooks that is running, and is otherwise 0.
-	// Whoever swaps it back to 0 decides which goroutine goes on.
+	// hookRound numbers the round of hooks that is running, and is otherwise 0. A hook
+	// may return just as Close abandons it. Both then try to swap this to 0, so
+	// exactly one goroutine goes on: the old one, or the one that Close starts.
 	hookRound  atomic.Uint64
 	hookRounds uint64 // belongs to the goroutine
 }
@@ -103,9 +104,10 @@ func (c *callbacks) beginRound() {
 	}
 }
 
-// wait returns when the last callback has run. Once cancel is closed, it drops the
-// events after a round of hooks that outlasts the grace. It abandons the hook that is
-// running only if that call takes as long again, and reports whether it did.
+// wait returns when the last callback has run. Once cancel is closed, hooks get two
+// periods of [isolate.Grace]. If a round of hooks outlasts the first, the remaining
+// events are dropped. If the running hook outlasts the second too, its goroutine is
+// abandoned and another runs the callbacks; wait reports whether that happened.
 func (c *callbacks) wait(s *Sender, cancel <-chan struct{}) (abandoned bool) {
 	select {
 	case <-c.ended:

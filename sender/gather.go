@@ -6,13 +6,13 @@ import (
 )
 
 // A gathering makes the requests of many callers of ProduceSync fewer and fuller. One
-// response wakes many of them, and most come straight back with new records. So while
-// some that were woken have yet to run, neither the other callers nor the readers step
-// the dispatcher, and the last of the woken asks for that step. Otherwise the first few
-// records would take the room that the response has made in the connection's window.
+// response wakes many of them, and most come straight back with new records. If the first
+// to come back called [dispatch.Dispatcher.Step], its few records would take the place in
+// max.in.flight that the response has freed. So while some woken callers have yet to run,
+// other callers and the readers skip that step, and the last of the woken asks for it.
 //
-// Nobody waits for a timer, and a lone caller never waits. A woken caller is runnable, or is in
-// an inline read, which lasts a millisecond at most.
+// Nobody waits for a timer, and a lone caller never waits. The delay is short, because a
+// woken caller is runnable, or is in an inline read, which lasts a millisecond at most.
 type gathering struct {
 	_       [64]byte     // every call writes what follows, and every record reads the sender's other fields
 	woken   atomic.Int32 // callers that have all their results, and have not run since
@@ -57,8 +57,9 @@ func (i internals) AwaitTogether() {
 // Woken notes that a caller has all its results, and is about to be made runnable.
 func (i internals) Woken() { i.s.gathering.woken.Add(1) }
 
-// Resumed notes that a woken caller runs. The last leaves the step to the timer's goroutine,
-// which mostly runs once this one waits again, and so its next records share the request.
+// Resumed notes that a woken caller is running again. The last one asks the timer's
+// goroutine for the step, and does not take it itself. That goroutine mostly runs
+// only once this caller waits again, so the caller's next records share the request.
 func (i internals) Resumed() {
 	if g := &i.s.gathering; g.woken.Add(-1) == 0 && g.pending.Load() && g.pending.Swap(false) {
 		signal(i.s.stepWanted)

@@ -25,7 +25,7 @@ type hookQueue struct {
 	abandoned bool
 
 	taken  events       // belongs to the callbacks' goroutine
-	untold atomic.Int32 // how many at the end of taken no hook has been called for, if positive
+	untold atomic.Int32 // the events at the end of taken whose hooks have yet to be called; negative means none
 }
 
 type events struct {
@@ -70,7 +70,8 @@ func queueFor[E any](q *hookQueue, hook func(E), pending *[]E) func(E) {
 	}
 }
 
-// take reports whether there are events to tell. Those that a failed hook left come first.
+// take moves the pending events to taken, and reports whether there are any for
+// tell. If a hook that panicked or exited has left some in taken, those come first.
 func (q *hookQueue) take() bool {
 	if q.untold.Load() > 0 {
 		return true
@@ -86,6 +87,8 @@ func (q *hookQueue) take() bool {
 	return true
 }
 
+// tell calls the hooks for the events in taken. It counts each off before its
+// call, so that none is repeated after a panic.
 func (q *hookQueue) tell() {
 	e := &q.taken
 	for left := q.untold.Add(-1); left >= 0; left = q.untold.Add(-1) {

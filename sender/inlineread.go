@@ -7,13 +7,12 @@ import (
 	"time"
 )
 
-// An inlineRead lets a caller that waits for its result, and has written its request
-// inline, read the response too. Being woken by the reader would cost it a third of
-// a round trip to a nearby broker.
+// An inlineRead lets a caller that waits for its result, and has written its request inline, read the
+// response too. Being woken by the reader would cost it a third of a round trip to a nearby broker.
 //
-// The reader makes that possible: after a quick answer to such a caller it rests, and
-// leaves its turn vacant. It has the turn back as soon as any other response is due,
-// and when no caller has wanted it for a while, so that it notices a hang-up.
+// Only one goroutine at a time has the turn to read the socket. After a quick answer to such a caller,
+// the reader leaves the turn vacant for the caller's next request. The reader has it back as soon as any
+// other response is due, and when no caller has wanted it for a while, so that a disconnect is noticed.
 type inlineRead struct {
 	// The connection's lock guards these. While the turn is vacant, no response is due.
 	vacant   bool
@@ -58,7 +57,8 @@ func (c *conn) readInline() {
 // to read, and holds the connection's lock.
 func (c *conn) noResponseDue() bool { return len(c.awaited) == 0 && c.link.In.Buffered() == 0 }
 
-// vacateReadTurn returns when the reader has its turn again, or false if the connection has ended.
+// vacateReadTurn leaves the turn to read vacant, if a caller has wanted it lately and no response
+// is due. It returns true when the reader has the turn, and false if the connection has ended.
 func (c *conn) vacateReadTurn() bool {
 	l := &c.inlineRead
 	c.mu.Lock()

@@ -19,8 +19,9 @@ func (c *conn) poll() {
 	c.sender.stepAndUnlock(now)
 }
 
-// discardUnsent has the kernel drop what it holds of a socket that is about to be
-// closed. Those requests are sent again, and would take a thin link from their own retries.
+// discardUnsent has the kernel drop the unsent bytes of a socket that is about to
+// be closed, by SO_LINGER 0. Those requests will be sent again, and on a slow link
+// the old copies would compete with their retries.
 func discardUnsent(socket net.Conn) {
 	tcp, ok := socket.(*net.TCPConn)
 	if !ok {

@@ -39,8 +39,8 @@ func (c *conn) closeSocket(socket net.Conn) {
 // slowSocket is how long a Read or Write may outlast its socket before that is logged.
 const slowSocket = 10 * time.Second
 
-// awaitBusy cannot abandon a Read or Write that outlasts the socket, since the writer
-// would go on to read batches that have been freed. It can only say so.
+// awaitBusy waits for all that may still read the connection's requests. It only logs a Read or Write that
+// outlasts the socket, and cannot abandon it: the writer would go on to read batches that have been freed.
 func (c *conn) awaitBusy() {
 	// The runtime may keep a stopped timer for a while, so its function must not refer to the sender.
 	log, code := c.sender.log, socketCode(c.handle.Address)

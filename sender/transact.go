@@ -39,8 +39,9 @@ func (s *Sender) Transact(ctx context.Context, work func(context.Context) error)
 	return err
 }
 
-// afterAbort returns the error of a Transact that has aborted for err. An abort that
-// stopped waiting goes on by itself, so it counts only if it was refused or is final.
+// afterAbort returns the error of a Transact that has aborted because of err. abortErr is
+// added only if the abort was refused or the producer must be closed; an abort whose context
+// has ended goes on by itself. If err asked for an abort, the result asks for a retry instead.
 func afterAbort(err, abortErr error) error {
 	failure, ok := errors.AsType[*txn.Error](err)
 	asksForAbort := ok && failure.Recovery == txn.Abort

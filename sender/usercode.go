@@ -41,8 +41,9 @@ func (s *Sender) isolateUserCode() {
 	}
 }
 
-// An isolatedStrategy falls back on the linger. A strategy that has blocked is not
-// asked again: if it calls the producer, every batch would hold the lock as long.
+// An isolatedStrategy falls back on linger.ms when the application's strategy
+// fails. One that has blocked is not asked again: if the cause is that it calls
+// the producer, every batch would hold the lock for as long.
 type isolatedStrategy struct {
 	wait   func(strategyCall) (time.Duration, error)
 	linger time.Duration
