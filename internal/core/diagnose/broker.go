@@ -85,7 +85,7 @@ func (b *Broker) Completed(now time.Duration, owesMore bool) {
 	}
 }
 
-// wait is the time for which b has owed an answer, put down to its last failure.
+// wait returns the time for which b has owed an answer, as a delay whose cause is that of b's last fault.
 func (b *Broker) wait(now time.Duration, c Conn) delay {
 	f := &b.lastFault
 	s := delay{
@@ -112,7 +112,8 @@ func (b *Broker) wait(now time.Duration, c Conn) delay {
 	return s
 }
 
-// openWait is wait for one that has not ended. It is empty while b is merely as slow as before.
+// openWait is wait for an answer that has still not come. The delay is empty until it is twice
+// b's last response time, so that a broker which is merely slow is not blamed as silent.
 func (b *Broker) openWait(now time.Duration, c Conn) delay {
 	s := b.wait(now, c)
 	switch {
@@ -176,7 +177,8 @@ func (r *Recorder) Failed(now time.Duration, b *Broker, c Conn, f Fault) {
 // unusual is how many times longer than its neighbours a wait must be to count as a stall.
 const unusual = 4
 
-// Produced records b's answer to a Produce request. One long wait is a silence, but a second shows a slow broker.
+// Produced records b's answer to a Produce request. One unusually long wait counts as silence.
+// If the next is about as long, the broker is only slow, and that stall is forgotten.
 func (r *Recorder) Produced(now time.Duration, b *Broker, c Conn) {
 	switch wait := now - max(b.owesSince, c.ThrottledUntil); {
 	case c.Failures > 0:

@@ -46,7 +46,8 @@ func (r *Recorder) Refused(now time.Duration, p *Partition, b *Broker, address s
 	return first
 }
 
-// refusal is the time since b last refused p, or since any later trouble of b's.
+// refusal returns the delay to blame on b's error for p. It starts at b's previous error for p,
+// or at the end of b's last recorded delay if that is later, so that no time is counted twice.
 func (p *Partition) refusal(now time.Duration, b *Broker, address string, err error) delay {
 	s := delay{delayCause: delayCause{refusing, b.main, protocol.CodeOf(err)}, span: span{max(p.refusedAt, p.ledSince), now}, address: address, err: err}
 	for i := range b.history {

@@ -21,7 +21,8 @@ func (r *Recorder) Running(now time.Duration) {
 	}
 }
 
-// NextProbe is a time to wake for no other reason than that only a late timer shows a pause.
+// NextProbe returns a time at which the driver should wake even if nothing is due.
+// A pause of the process shows only as a late timer, so one must be running.
 func (r *Recorder) NextProbe(now time.Duration) time.Duration {
 	if r.probeAt <= now {
 		wait := max(r.Resolution(), pauseThreshold)

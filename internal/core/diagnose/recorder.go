@@ -39,7 +39,8 @@ func New(cfg Config) *Recorder {
 	return &Recorder{cfg: cfg, expected: timerqueue.Never, Cluster: Broker{id: -1, owesSince: timerqueue.Never}}
 }
 
-// Resolution is the time within which delays need not be told apart.
+// Resolution returns the shortest delay that a diagnosis tells apart: a sixteenth
+// of the time that a batch has.
 func (r *Recorder) Resolution() time.Duration {
 	const perLife = 16
 	if r.cfg.LegacyExpiry {

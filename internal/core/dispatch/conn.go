@@ -26,12 +26,12 @@ type Conn struct {
 	requests []*Request // awaiting their answers, oldest first
 
 	opened     time.Duration
-	roundTrip  time.Duration // in a request, at most; both the dial and the handshake have taken one
+	roundTrip  time.Duration // an upper bound: the shorter of the dial and the handshake; 0 with acks 0
 	lastActive time.Duration // when it became ready, or last got an answer
 	heardAt    time.Duration // the same, but a write with acks 0 does not count
 	idleBefore time.Duration // how long it had been idle before the unanswered requests
 	proven     bool          // it has completed a request
-	polledAt   time.Duration // for its oldest request, or 0 if it has not been
+	polledAt   time.Duration // when its oldest request was last polled, or 0
 	progress   meter.Progress
 	saturation meter.Saturation
 	unread     bool // the broker may not have read its last request with acks 0
@@ -144,7 +144,7 @@ func (d *Dispatcher) connFailed(b *connSlot, f diagnose.Fault) {
 	d.refreshAll()
 }
 
-// connDeadline returns when b's connection has waited too long, and for how long.
+// connDeadline returns since when b's connection has been waiting or idle, and for how long it may.
 func (d *Dispatcher) connDeadline(b *connSlot) (from, limit time.Duration) {
 	switch c := b.conn; {
 	case c.state != diagnose.Ready:
@@ -192,7 +192,7 @@ func (d *Dispatcher) checkConn(b *connSlot) {
 			d.closeOnceRead(b)
 		}
 	}
-	// Records without a key shun a broker that is down, so none would ever find it back.
+	// The sticky partitioner avoids a broker that is down, so no record might ever cause a new dial.
 	if b.failures > 0 && b.leads > 0 {
 		d.dial(b)
 	}

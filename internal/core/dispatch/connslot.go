@@ -20,7 +20,7 @@ type connSlot struct {
 	acks        wire.Acks
 	listed      bool // in the latest metadata
 	suspended   bool // see suspendIfBlocked
-	leads       int  // partitions
+	leads       int  // the partitions that are sent through this slot
 	conn        *Conn
 	timer       timerqueue.Entry[connSlot]
 	connPool
@@ -33,7 +33,7 @@ type connSlot struct {
 	sizeLimit      meter.SizeLimit // of the whole pool
 	throttledUntil time.Duration   // under a quota (KIP-219)
 	record         *diagnose.Broker
-	traffic        monitor.Traffic // of the whole pool, but for what Stats adds
+	traffic        monitor.Traffic // of the whole pool; Stats adds that of the requests in flight
 }
 
 func (b *connSlot) usable() bool {
@@ -62,7 +62,7 @@ func (d *Dispatcher) resume(b *connSlot) {
 // broker returns a broker's main slot, or nil for an ID that the cluster has not listed.
 func (d *Dispatcher) broker(id int32) *connSlot {
 	if id < 0 {
-		return nil // it is not the destination of an extra slot
+		return nil // negative keys of slots are the destinations of extra slots, not broker IDs
 	}
 	return d.slots[id]
 }

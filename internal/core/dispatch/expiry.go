@@ -33,7 +33,7 @@ func (d *Dispatcher) expired(e accumulator.Expiry) (keep bool) {
 	return t.cfg.Idempotence
 }
 
-// ExplainSync says, by their tags, what has held up so many Sync records with this callback.
+// ExplainSync diagnoses the delay of up to records Sync records whose callback is done, and tells each by its tag.
 func (d *Dispatcher) ExplainSync(now time.Duration, done func(accumulator.Result), records int, tell func(uint64, *accumulator.DeliveryError)) {
 	d.advance(now)
 	d.internals.FindSync(d.now, done, records, func(e accumulator.Expiry, tags []uint64) {

@@ -44,7 +44,7 @@ func (d *Dispatcher) requestDeadline(b *connSlot) (from, limit time.Duration) {
 	oldest, limit := c.requests[0], d.timeoutFor(b, d.cfg.RequestTimeout)
 	unseen := 2*b.bandwidth.Expected(oldest.size) - moved
 	if b.bandwidth.Unanswered() && len(oldest.attempts) > 0 {
-		// That may have been silence after all, so this attempt leaves time for another.
+		// The last timeout may have been a silent broker and no slow link, so leave time for another attempt.
 		lastAttempt := oldest.attempts[0].batch.Created() + oldest.attempts[0].partition.topic.limits.Timeout - limit - d.cfg.RetryBackoffMax
 		unseen = min(unseen, lastAttempt-began-moved)
 	}

@@ -30,7 +30,7 @@ func (d *Dispatcher) probeSize(b *connSlot) {
 	}
 }
 
-// noteHangUp weighs the size of the requests on b's connection, which the broker has ended.
+// noteHangUp records a disconnect by the broker as evidence of socket.request.max.bytes, if size can explain it.
 func (d *Dispatcher) noteHangUp(b *connSlot, err error) {
 	const prompt = 2 * time.Second
 	c, l := b.conn, &b.mainSlot().sizeLimit
@@ -38,7 +38,7 @@ func (d *Dispatcher) noteHangUp(b *connSlot, err error) {
 	switch waited := d.now - b.turnBegan() - b.movedFor(); {
 	case b.acks == wire.AcksNone: // Kafka then hangs up for every error
 		return
-	case waited > max(prompt, 2*b.bandwidth.Expected(largest.Size)): // a size is refused on sight
+	case waited > max(prompt, 2*b.bandwidth.Expected(largest.Size)): // a broker refuses a size as soon as it has read the length
 		return
 	case c.opened < l.LastHangUp(): // connections that were open together may all have ended for one reason
 		return

@@ -11,7 +11,7 @@ import (
 // its batches. A partition with unresolved batches keeps the one that it has.
 type ProducerID struct {
 	first wire.Sequence // with base 0, or NoSequence
-	// former is the first that was given up with its cluster. The next may issue the same ID.
+	// former is the value of first that LeaveCluster gave up, or nil. The next cluster may issue the same ID.
 	former *wire.Sequence
 
 	transactional bool // each epoch comes from the coordinator
