@@ -2,7 +2,7 @@ package accumulator
 
 import "github.com/weir/weir/internal/core/planted"
 
-// [Accumulator.obstacle] alone decides whether a record may take memory. It has three rules:
+// [Accumulator.obstacle] decides whether a record may take memory, by three rules:
 //
 //   - The record's broker, topic and partition must each be within its share; see share.go.
 //   - Freed memory is reserved for the waiters that lack only memory, oldest first. A record may take
