@@ -5,18 +5,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/spool/internal/layout"
 	"github.com/weir/weir/spool/internal/ledger"
 )
 
-// keep is the keeper. It makes a checkpoint soon after each change, and at once if somebody waits for that.
+// keep is the goroutine that makes checkpoints, called the keeper. It makes one soon after
+// each change, and at once when a flush, a blocked append or a new lease waits for one.
 func (s *Spool) keep() {
 	for failures := 0; ; {
 		select {
 		case <-s.wakeKeeper:
 		case <-s.saveSoon.C:
-		case <-s.storeGrew: // the sender may sit in a transaction's call for a whole outage, and not look
+		case <-s.storeGrew: // in an outage the sender may be blocked in a transaction's call, and cannot refresh
 			s.refresh()
 			continue
 		case <-s.running.Done():
@@ -54,7 +54,7 @@ func (s *Spool) noteChange() {
 	}
 }
 
-// storeChanged hears from the store that more can be read, or that space is short.
+// storeChanged is the store's [store.Config.Changed].
 func (s *Spool) storeChanged(crowded bool) {
 	s.wakeSender.send()
 	s.storeGrew.send()
@@ -63,16 +63,16 @@ func (s *Spool) storeChanged(crowded bool) {
 	}
 }
 
-// hurried reports whether a caller is waiting for a checkpoint.
+// hurried reports whether a Flush or a blocked Append is waiting for a checkpoint.
 func (s *Spool) hurried() bool { return s.flushes.Load() > 0 || s.store.Crowded() }
 
-// checkpoint sets some records aside, saves the cursors, and deletes what is behind them, in that
-// order: a record leaves its log only when it is safely elsewhere. It reports whether more wait
-// to be set aside. The last checkpoint follows the end of sending.
+// checkpoint sets some records aside, saves the cursors, and deletes the segments behind them. That order
+// makes sure that a record leaves its log only when it is safely elsewhere. It reports whether more
+// records wait to be set aside. last is for Close, once sending has ended, and makes the cursors exact.
 func (s *Spool) checkpoint(last bool) (more bool, err error) {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
-	if s.closed { // which is set under both locks
+	if s.closed { // closed is written under both locks, so either is enough to read it
 		return false, errClosed
 	}
 	more, asideErr := s.setAside()
@@ -99,7 +99,8 @@ func (s *Spool) checkpoint(last bool) (more bool, err error) {
 	return more, err
 }
 
-// checkpointUntil makes checkpoints until something holds under the lock. A failure that does not prevent that is ignored.
+// checkpointUntil makes checkpoints until holds, which runs under mu, returns true. It
+// returns a checkpoint's error only if the condition is still false after that checkpoint.
 func (s *Spool) checkpointUntil(holds func() bool) (err error) {
 	for {
 		s.mu.Lock()
@@ -115,7 +116,8 @@ func (s *Spool) checkpointUntil(holds func() bool) (err error) {
 	}
 }
 
-// save puts the cursors on disk if they need it, and returns the topics.
+// save writes the cursors to the state files if any has changed or needs a new
+// lease, and returns the topics. The caller holds checkpointMu.
 func (s *Spool) save(last bool) ([]*topic, error) {
 	s.mu.Lock()
 	topics := s.topics
@@ -140,9 +142,11 @@ func (s *Spool) save(last bool) ([]*topic, error) {
 	}
 	s.mu.Unlock()
 
-	// A disk that takes no write must still drain, but no transaction may commit unless the state says so.
+	// If the save fails, as on a full disk, sending must go on, because only that
+	// frees space. The saved state is then marked as stale. That is not enough for a
+	// transaction, which may commit only once the state on disk records the commit.
 	err := s.store.Save(cursors)
-	if err != nil && (s.transactional() || s.store.Disown() != nil) {
+	if err != nil && (s.transactional() || s.store.InvalidateState() != nil) {
 		return topics, err
 	}
 	s.mu.Lock()
@@ -153,89 +157,4 @@ func (s *Spool) save(last bool) ([]*topic, error) {
 	}
 	s.wakeSender.send()
 	return topics, err
-}
-
-// An asideBlock collects records of one topic that are to be set aside for one reason.
-type asideBlock struct {
-	layout.Builder
-	topic        *topic
-	numbers      []int64
-	verdict      ledger.Verdict
-	reason       string
-	failure      error
-	maybeWritten bool
-}
-
-// refuse copies a record that was taken, for the keeper to set aside. The caller holds mu.
-func (s *Spool) refuse(t *topic, n int64, r *weir.Record, verdict ledger.Verdict, failure error, maybeWritten bool) {
-	now := time.Now().UnixMilli()
-	maybeWritten = maybeWritten || t.window.InDoubt(n)
-	b := t.filling
-	//nolint:errorlint // the records of a batch share one error, whose text is then made only once
-	if b == nil || b.failure != failure && b.reason != failure.Error() || b.maybeWritten != maybeWritten ||
-		int64(b.Size())+layout.MaxRecordSize(r) > s.budget().BlockSize() {
-		b = &asideBlock{topic: t, verdict: verdict, reason: failure.Error(), failure: failure, maybeWritten: maybeWritten}
-		note := layout.Note{Cause: layout.Rejected, Error: b.reason, MaybeWritten: maybeWritten}
-		if verdict == ledger.Expired {
-			note.Cause = layout.Expired
-		}
-		b.Begin(t.name, note.Encode(), now)
-		t.filling, s.leaving = b, append(s.leaving, b)
-		s.leavingBytes += int64(b.Size())
-	}
-	r.Deadline = time.Time{} // so that it can be sent again
-	before := b.Size()
-	b.Add(r, now)
-	s.leavingBytes += int64(b.Size() - before)
-	b.numbers = append(b.numbers, n)
-	t.window.Refuse()
-	s.wakeKeeper.send()
-}
-
-// waitsForAside reports whether a topic must read no further, as it has records to be set aside, and
-// so many of all topics wait in memory for that. It holds up no other. The caller holds mu.
-func (s *Spool) waitsForAside(t *topic) bool {
-	return t.window.Leaving() > 0 && s.leavingBytes >= s.budget().SegmentSize()
-}
-
-// setAside writes up to a segment's worth of the records that wait for that, oldest first. So in
-// a full spool, the space that they took in their log is freed before more is needed.
-func (s *Spool) setAside() (more bool, err error) {
-	var (
-		builders []*layout.Builder
-		size     int64
-	)
-	s.mu.Lock()
-	for _, b := range s.leaving {
-		if size >= s.budget().SegmentSize() {
-			break
-		}
-		if b.topic.filling == b {
-			b.topic.filling = nil
-		}
-		builders, size = append(builders, &b.Builder), size+int64(b.Size())
-	}
-	s.mu.Unlock()
-	if len(builders) == 0 {
-		return false, nil
-	}
-
-	done, err := s.store.SetAside(builders...)
-	reasons := map[string]string{} // by topic
-	s.mu.Lock()
-	for _, b := range s.leaving[:done] {
-		for _, n := range b.numbers {
-			b.topic.window.SetAside(n, b.verdict)
-		}
-		s.leavingBytes -= int64(b.Size())
-		reasons[b.topic.name] = b.reason
-	}
-	s.leaving = slices.Delete(s.leaving, 0, done)
-	more = len(s.leaving) > 0
-	s.noteChange()
-	s.mu.Unlock()
-	for topic, reason := range reasons {
-		s.log.Warn("The spool has set records aside", "topic", topic, "error", reason)
-	}
-	return more, err
 }

@@ -1,32 +1,31 @@
 package spool
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/spool/internal/ledger"
 	"github.com/weir/weir/spool/internal/store"
 )
 
-// A sender is a producer, with what the goroutine that feeds it needs.
+// A sender is a producer, with the state of the goroutine that feeds it. Without
+// transactions all topics share one; with them each topic has its own.
 type sender struct {
 	producer *weir.Producer
-	reader   *store.Reader
+	reader   *store.Reader // belongs to that goroutine
 	wake     signal
 	answers  int64 // counts what the cluster has answered; the spool's lock guards it
 }
 
-// send is the sender without transactions. It gives each topic some records in turn, and never waits for one.
+// send is the goroutine that feeds the producer when there are no transactions. It visits the
+// topics in turn, and passes over one that cannot send, so that a stuck topic holds up no other.
 func (s *Spool) send() {
 	for s.running.Err() == nil {
 		began, busy := time.Now(), false
 		for _, t := range s.refresh() {
-			s.tend(t)
+			s.rewindAndPurge(t)
 			s.noteOldest(t, s.reader)
 			busy = s.feed(t) || busy
 		}
@@ -39,7 +38,8 @@ func (s *Spool) send() {
 	}
 }
 
-// firstRetry returns when a topic may try again that could not at the given time, or zero.
+// firstRetry returns the earliest end of a topic's backoff that is later than
+// since, or zero if there is none. The caller holds mu.
 func firstRetry(topics []*topic, since time.Time) (first time.Time) {
 	for _, t := range topics {
 		if t.retryAt.After(since) && (first.IsZero() || t.retryAt.Before(first)) {
@@ -49,8 +49,9 @@ func firstRetry(topics []*topic, since time.Time) (first time.Time) {
 	return first
 }
 
-// tend rewinds a topic once all is answered after a failure, and takes what was dropped out of the producer.
-func (s *Spool) tend(t *topic) {
+// rewindAndPurge rewinds a topic that has had a failure, once the producer has answered for all its
+// records. If drop-oldest has deleted records that may be in the producer, it purges the topic there.
+func (s *Spool) rewindAndPurge(t *topic) {
 	w := t.window
 	s.mu.Lock()
 	if w.Failed() && w.Unanswered() == 0 {
@@ -67,33 +68,34 @@ func (s *Spool) tend(t *topic) {
 	}
 }
 
-// noteOldest finds out when a topic's oldest record was appended, even if none can be sent.
+// noteOldest keeps t.oldest up to date for [TopicStats.OldestAge]. A topic that cannot send reads
+// no block and so learns no time; for that one it reads the block of the oldest record, once.
 func (s *Spool) noteOldest(t *topic, reader *store.Reader) {
 	w := t.window
 	s.mu.Lock()
 	next := w.Next()
 	oldest, known := w.Oldest()
-	settled := known || next >= t.extent.Synced
-	if settled {
+	upToDate := known || next >= t.extent.Synced
+	if upToDate {
 		t.oldest = oldest
 	}
-	peek := !settled && t.peeked != next+1
+	mustRead := !upToDate && t.ageReadFor != next+1
 	s.mu.Unlock()
-	if !peek {
+	if !mustRead {
 		return
 	}
 	piece, err := reader.Read(t.log, next, &t.bookmark)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.peeked = next + 1
+	t.ageReadFor = next + 1
 	if err == nil && piece.Fate == store.Intact {
 		w.Stamp(piece.End, piece.Time)
 		t.oldest = piece.Time
 	}
 }
 
-// feed gives the producer what it may of a topic's next blocks, and reports whether the topic has
-// moved on. It uses up what one read has brought, as the next topic's read will replace that.
+// feed produces as much of a topic's next blocks as its window allows, and reports whether the topic has
+// moved on. It goes on to the end of the reader's buffer, because the next topic's read overwrites that.
 func (s *Spool) feed(t *topic) (moved bool) {
 	for s.feedBlock(t) {
 		moved = true
@@ -104,6 +106,7 @@ func (s *Spool) feed(t *topic) (moved bool) {
 	return moved
 }
 
+// feedBlock is feed for one block. It reads the disk outside mu.
 func (s *Spool) feedBlock(t *topic) bool {
 	w := t.window
 	s.mu.Lock()
@@ -122,13 +125,13 @@ func (s *Spool) feedBlock(t *topic) bool {
 	piece, err := t.sender.reader.Read(t.log, from, &t.bookmark)
 	switch {
 	case err != nil:
-		s.readLater(t, err)
+		s.retryRead(t, err)
 		return false
 	case piece.Fate == store.Dropped:
-		s.refresh() // which counts them
+		s.refresh() // this counts the dropped records, and moves the window past them
 		return true
 	case piece.Fate == store.Damaged:
-		return s.passDamage(t, piece)
+		return s.skipDamage(t, piece)
 	}
 
 	// The lock keeps the callbacks out, so no record is produced after an earlier one is known to have failed.
@@ -147,7 +150,8 @@ func (s *Spool) feedBlock(t *topic) bool {
 	return w.Read() > from
 }
 
-func (s *Spool) readLater(t *topic, err error) {
+// retryRead has a topic back off after a read of its files has failed.
+func (s *Spool) retryRead(t *topic, err error) {
 	s.log.Warn("The spool cannot read its files", "topic", t.name, "error", err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -156,7 +160,8 @@ func (s *Spool) readLater(t *topic, err error) {
 
 var errTooLate = errors.New("its Deadline passed while it waited in the spool")
 
-// produce reports whether a record was taken, by the producer or to be set aside.
+// produce hands record n to the producer, or has it set aside if it can never be sent. It
+// reports false if it did neither, and the record must be offered again. The caller holds mu.
 func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 	size := len(r.Key) + len(r.Value)
 	for i := range r.Headers {
@@ -180,17 +185,17 @@ func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 			t.window.NoteDeadline()
 		}
 	case errors.Is(err, weir.ErrBufferFull):
-		if !t.window.Pause() { // it is full of other topics
+		if !t.window.Pause() { // other topics fill the buffer, so no callback of this one will wake the sender
 			t.retryAt = time.Now().Add(20 * time.Millisecond)
 			s.wakeSender.send()
 		}
 		return false
-	case errors.As(err, new(*weir.TransactionError)): // its commit will say so too
+	case errors.As(err, new(*weir.TransactionError)): // the transaction has failed, and its commit will report that
 		return false
 	case errors.Is(err, weir.ErrExpired):
 		t.window.Take(size)
 		s.refuse(t, n, r, ledger.Expired, errTooLate, false)
-	case errors.Is(err, weir.ErrRecordTooLarge), errors.Is(err, weir.ErrInvalidRecord): // under other settings it was not
+	case errors.Is(err, weir.ErrRecordTooLarge), errors.Is(err, weir.ErrInvalidRecord): // Append accepted it under other settings
 		t.window.Take(size)
 		s.refuse(t, n, r, ledger.Rejected, err, false)
 	default:
@@ -198,101 +203,4 @@ func (s *Spool) produce(t *topic, n int64, r *weir.Record) bool {
 		return false
 	}
 	return true
-}
-
-// An unreadable is a record that the disk has refused to give at every try since some time.
-type unreadable struct {
-	number int64
-	since  time.Time
-	tries  int
-}
-
-// isFinal counts another try, and reports whether the record now counts as damaged.
-func (u *unreadable) isFinal(number int64, now time.Time) bool {
-	const patience, leastTries = time.Minute, 5
-	if u.number != number || u.tries == 0 {
-		*u = unreadable{number: number, since: now}
-	}
-	u.tries++
-	return u.tries >= leastTries && now.Sub(u.since) >= patience
-}
-
-// passDamage sets damaged bytes aside and goes on behind them, once all earlier records are out of the way.
-func (s *Spool) passDamage(t *topic, piece store.Piece) bool {
-	s.mu.Lock()
-	wait := t.window.Next() < piece.First
-	t.atDamage = wait
-	mayHeal := !wait && piece.Unreadable != nil && !t.unreadable.isFinal(piece.First, time.Now())
-	s.mu.Unlock()
-	if wait {
-		return false
-	}
-	if mayHeal {
-		s.readLater(t, piece.Unreadable)
-		return false
-	}
-	if err := s.store.SetDamageAside(t.name, piece); err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.backOff(t, err)
-		return false
-	}
-	if piece.Unreadable != nil { // that write may have succeeded because the disk has just come back
-		again, err := t.sender.reader.Read(t.log, piece.First, &t.bookmark)
-		if err != nil || again.Fate != store.Damaged || again.End < piece.End {
-			s.readLater(t, piece.Unreadable)
-			return false
-		}
-	}
-	s.log.Warn("The spool has lost records to damage", "topic", t.name, "records", piece.End-piece.First, "error", piece.Describe())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.window.Damaged += t.window.Skip(piece.End)
-	s.noteChange()
-	s.wakeKeeper.send()
-	return true
-}
-
-// countPartitions has a topic wait until it is time to ask the cluster, or while another goroutine asks. The caller holds mu.
-func (s *Spool) countPartitions(t *topic) {
-	if at := t.partitions.AskAt(); time.Now().Before(at) {
-		t.retryAt = at
-		s.wakeSender.send()
-		return
-	}
-	ctx, producer, synced := s.running, t.sender.producer, t.extent.Synced
-	if t.turn != nil {
-		ctx = t.turn.running
-	}
-	t.asking = true
-	s.workers.Go(func() {
-		count, err := producer.Partitions(ctx, t.name)
-		if err != nil {
-			s.retryLater(ctx, t, err)
-		}
-		s.mu.Lock()
-		t.asking = false
-		if err == nil {
-			t.partitions.Answer(int32(count), synced, time.Now())
-		}
-		s.mu.Unlock()
-		s.wakeSender.send()
-	})
-}
-
-// retryLater follows a question about a topic that has failed. It has a missing topic created, as a producer's record would.
-func (s *Spool) retryLater(ctx context.Context, t *topic, err error) {
-	if errors.Is(err, kerr.UnknownTopicOrPartition) && s.cfg.AutoCreateTopics {
-		_ = s.admin.Create(ctx, t.name) // the next question will tell
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	s.mu.Lock()
-	s.backOff(t, err)
-	first := t.failures == 1
-	s.mu.Unlock()
-	if first {
-		s.log.Warn("The spool cannot send a topic yet", "topic", t.name, "error", err)
-	}
 }

@@ -36,16 +36,17 @@ type Order uint8
 
 // The orders.
 const (
-	Leave     Order = iota // as it is
-	Open                   // a producer
-	Close                  // the producer, once its transaction has ended
-	Interrupt              // the producer's calls, and close it at once
+	Keep      Order = iota // change nothing
+	Open                   // open a producer for the topic
+	Close                  // close its producer once the open transaction has ended
+	Interrupt              // cancel its producer's calls, and close it at once
 )
 
-// TakeTurns gives each claim its order, and reports whether a topic is left waiting. The longest wait comes first.
+// TakeTurns gives each claim its order, so that no more than most producers are open, and reports
+// whether a topic is left waiting. The topic that has waited longest is served first.
 //
 // Topics that have failed get at most half of the producers, so the others never queue behind
-// them. In return they may wait longer for an answer, or a slow topic might never commit.
+// them. In return their stallTime doubles with each failure, or a slow topic might never commit.
 func TakeTurns(claims []*Claim, most int) (someWait bool) {
 	claims = slices.Clone(claims)
 	slices.SortStableFunc(claims, func(a, b *Claim) int { return cmp.Compare(b.Age, a.Age) })
@@ -69,7 +70,7 @@ func TakeTurns(claims []*Claim, most int) (someWait bool) {
 			continue
 		}
 		someWait = true
-		i := slices.IndexFunc(holders, func(h *Claim) bool { return h.Order == Leave && (h.Failures > 0 || !overHalf) })
+		i := slices.IndexFunc(holders, func(h *Claim) bool { return h.Order == Keep && (h.Failures > 0 || !overHalf) })
 		switch {
 		case i < 0:
 		case holders[i].stalled():
@@ -83,7 +84,8 @@ func TakeTurns(claims []*Claim, most int) (someWait bool) {
 
 func (c *Claim) stalled() bool { return !c.Idle && c.Silent >= stallTime<<min(c.Failures, 4) }
 
-// rank is higher the sooner a producer can make way, and 0 if it need not.
+// rank says which producer to close first for a waiting topic: a stalled one, then an idle one,
+// then one that is closing anyway, and then a busy one. It is 0 for one that is to stay open.
 func (c *Claim) rank() int {
 	switch {
 	case !c.Open:
@@ -101,23 +103,3 @@ func (c *Claim) rank() int {
 	}
 	return 1
 }
-
-// A Buffer shares out buffer.memory among the transactions that are open at once. A
-// quarter is divided evenly, so that each finds room however much the stuck ones hold.
-type Buffer struct {
-	Memory    int64
-	Producers int
-	lent      int64 // beyond the even shares
-}
-
-func (b *Buffer) even() int64 { return b.Memory / 4 / int64(b.Producers) }
-
-// Lend returns how many bytes a transaction may have. They must be given to [Buffer.Return] when it has ended.
-func (b *Buffer) Lend() int64 {
-	more := (b.Memory/2 - b.lent) / 2
-	b.lent += more
-	return b.even() + more
-}
-
-// Return takes back the result of a [Buffer.Lend].
-func (b *Buffer) Return(bytes int64) { b.lent -= bytes - b.even() }

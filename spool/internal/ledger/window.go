@@ -2,21 +2,24 @@ package ledger
 
 import (
 	"math"
-	"slices"
 
 	"github.com/weir/weir/internal/core/planted"
 	"github.com/weir/weir/spool/internal/layout"
 )
 
-// A Window follows one topic's records from the disk to their end. They are numbered in the order
-// of their appends, and go out in that order, but their partitions answer in any.
+// A Window tracks one topic's records from the disk until they are done: delivered, set aside or given
+// up. Records are numbered in the order of their appends, and are sent in that order, but the results
+// of different partitions come in any order. So each record in the window has a mark of its own.
 //
-//	deleted        a mark for each             only on disk
+//	all done       a mark for each             only on disk
 //	──────────┬───────────────────────┬───────────────┬──────────────
 //	         next                    read           lease
 //
-// No record is sent from the lease on, and a lease is on disk before it counts. So after
-// a crash only the records between the saved next and the saved lease can be in Kafka already.
+// The lease is the number up to which records may be sent. It takes effect only once it is on disk, as the
+// cursor's SentBelow. So after a crash only the records between the saved next and the saved lease can be
+// in Kafka already. With transactions there is no lease, as the committed position serves instead.
+//
+// A Window is not safe for concurrent use.
 type Window struct {
 	Counts
 	limits Limits
@@ -28,12 +31,12 @@ type Window struct {
 
 	lease     int64
 	leasedAt  int64 // read, when the lease was asked for
-	renewFrom int64 // the next is due once read is here
+	renewFrom int64 // a new lease is due once read is here
 
 	flow
-	unanswered int // records in the producer
-	leaving    int // records on their way to being set aside
-	orphans    int // those of both that were dropped meanwhile
+	unanswered  int // records in the producer
+	leaving     int // records on their way to being set aside
+	skippedAway int // records of those two kinds that Skip has passed, and that so have no mark
 
 	// failed has the first record that failed in each partition. While it has any, nothing is sent.
 	failed map[int32]int64
@@ -63,16 +66,14 @@ const (
 	away mark = 4
 	// stored means that a broker has it, in an open transaction.
 	stored mark = 8
-	// suspect means that it was called invalid together with others, and ahead that it was delivered before such a record.
+	// suspect means that it failed as invalid together with others, and may be good; see suspects.go.
 	suspect mark = 16
-	ahead   mark = 32
+	// ahead means that it was delivered while an earlier record of its partition was a suspect.
+	ahead mark = 32
 )
 
 // unassigned is the partition of a record that failed before it had one, and so may belong in any.
 const unassigned = -1
-
-// A stamp says when the records before end were appended.
-type stamp struct{ end, time int64 }
 
 // NewWindow takes up where a saved cursor left off.
 func NewWindow(c layout.Cursor, limits Limits) *Window {
@@ -94,11 +95,11 @@ func NewWindow(c layout.Cursor, limits Limits) *Window {
 // Next returns the first record that is still needed.
 func (w *Window) Next() int64 { return w.next }
 
-// Reached reports whether every record below end has come to its end.
-func (w *Window) Reached(end int64) bool { return w.next >= end && w.orphans == 0 }
+// Reached reports whether every record below end is done.
+func (w *Window) Reached(end int64) bool { return w.next >= end && w.skippedAway == 0 }
 
-// Waiting returns how many records below end have not.
-func (w *Window) Waiting(end int64) int64 { return max(0, end-w.next-w.done) + int64(w.orphans) }
+// Waiting returns how many records below end are not done.
+func (w *Window) Waiting(end int64) int64 { return max(0, end-w.next-w.done) + int64(w.skippedAway) }
 
 // Unanswered returns how many records are in the producer.
 func (w *Window) Unanswered() int { return w.unanswered }
@@ -109,13 +110,14 @@ func (w *Window) Leaving() int { return w.leaving }
 // Failed reports whether a record has failed since the last [Window.Rewind].
 func (w *Window) Failed() bool { return len(w.failed)+len(w.suspected) > 0 }
 
-// Read returns the first record that has not been taken.
+// Read returns the number of the next record to send, or to pass over.
 func (w *Window) Read() int64 { return w.read }
 
 // marked returns the first record without a mark.
 func (w *Window) marked() int64 { return w.next + int64(len(w.marks)) }
 
-// MayTake reports whether [Window.Read] may go on now.
+// MayTake reports whether the record at [Window.Read] may be sent now. The lease,
+// the bytes in the producer, a failure or the retry of suspects can each forbid it.
 func (w *Window) MayTake() bool {
 	limit := w.lease
 	if w.limits.Transactional {
@@ -141,7 +143,7 @@ func (w *Window) nextMark() mark {
 	return 0
 }
 
-// IsDone reports whether a record has come to its end.
+// IsDone reports whether record n is done.
 func (w *Window) IsDone(n int64) bool {
 	return n < w.next || n < w.marked() && w.marks[n-w.next] == done
 }
@@ -196,6 +198,8 @@ func (w *Window) Acknowledge(n int64, partition int32) {
 	w.exit(true)
 }
 
+// overtakes reports whether a record that comes before n, and may be of its
+// partition, is among the failures.
 func overtakes(failures map[int32]int64, n int64, partition int32) bool {
 	follows := func(partition int32) bool {
 		first, failed := failures[partition]
@@ -209,7 +213,7 @@ func (w *Window) Fail(n int64, partition int32, maybeWritten bool) {
 	w.unanswered--
 	w.exit(false)
 	if n < w.next {
-		w.orphans--
+		w.skippedAway--
 		w.Dropped++
 		return
 	}
@@ -238,10 +242,10 @@ func (w *Window) takeBack(n int64, mayRepeat bool) {
 	}
 }
 
-// Refuse notes that a record which was taken is to be set aside.
+// Refuse notes that a record which was taken will never be delivered, and is to be set aside.
 func (w *Window) Refuse() { w.unanswered, w.leaving, w.cleared = w.unanswered-1, w.leaving+1, 0 }
 
-// SetAside notes that such a record is safely among those set aside.
+// SetAside notes that record n, after [Window.Refuse], has been synced to the log of what was set aside.
 func (w *Window) SetAside(n int64, v Verdict) {
 	w.leaving--
 	if v == Expired {
@@ -255,7 +259,7 @@ func (w *Window) SetAside(n int64, v Verdict) {
 
 func (w *Window) finish(n int64) {
 	if n < w.next {
-		w.orphans--
+		w.skippedAway--
 		return
 	}
 	w.marks[n-w.next] = done
@@ -326,7 +330,7 @@ func (w *Window) Skip(end int64) (skipped int64) {
 			w.Delivered++
 			skipped--
 		case m&away != 0:
-			w.orphans++
+			w.skippedAway++
 			skipped--
 		}
 	}
@@ -345,80 +349,4 @@ func (w *Window) Doubt(end int64) {
 	}
 	w.PossibleRepeats += max(0, end-max(w.marked(), w.doubtBelow))
 	w.doubtBelow = max(w.doubtBelow, end)
-}
-
-// WantsLease reports whether a cursor should be saved at once, as the records below end will soon need a new lease.
-func (w *Window) WantsLease(end int64) bool {
-	return !w.limits.Transactional && w.read >= w.renewFrom && w.lease < min(end, w.next+w.limits.Records)
-}
-
-// Cursor returns what to save while sending goes on. Its SentBelow is the next lease, which
-// follows the recent rate so that a crash casts doubt on few more records than were sent.
-func (w *Window) Cursor() layout.Cursor {
-	if w.limits.Transactional {
-		return layout.Cursor{Next: w.next, SentBelow: w.sentBelow()}
-	}
-	const least = 1024
-	lease := min(w.read+max(least, 8*(w.read-w.leasedAt)), w.next+w.limits.Records)
-	w.leasedAt = w.read
-	return layout.Cursor{Next: w.next, SentBelow: max(lease, w.lease, w.sentBelow())}
-}
-
-// sentBelow returns a number from which on no record is in Kafka, transactions apart.
-func (w *Window) sentBelow() int64 {
-	n := len(w.marks)
-	for n > 0 && w.limits.Transactional && w.marks[n-1]&inDoubt == 0 {
-		n--
-	}
-	return max(w.next+int64(n), w.doubtBelow)
-}
-
-// Saved notes that a cursor from [Window.Cursor] is on disk.
-func (w *Window) Saved(c layout.Cursor) {
-	w.lease = min(c.SentBelow, c.Next+w.limits.Records)
-	w.renewFrom = w.leasedAt + (w.lease-w.leasedAt)/4
-}
-
-// LastCursor returns what to save once sending has ended. It is exact, so that the
-// next window repeats no record that was delivered, and doubts none that was not written.
-func (w *Window) LastCursor() layout.Cursor {
-	c, marks := layout.Cursor{Next: w.next, SentBelow: w.doubtBelow}, slices.Clone(w.marks)
-	for i, m := range marks {
-		marks[i] &= done | inDoubt
-		if m == ahead {
-			marks[i] = inDoubt
-		}
-		// If there is no room for the marks, SentBelow must cover those that were delivered too.
-		if marks[i] == inDoubt || marks[i] == done && !w.limits.Transactional {
-			c.SentBelow = max(c.SentBelow, w.next+int64(i)+1)
-		}
-	}
-	if len(marks) > 0 && (c.SentBelow > c.Next || w.done > 0) {
-		c.Marks = layout.Pack(marks)
-	}
-	return c
-}
-
-// Stamp notes when the first of the records before end was appended, in milliseconds.
-func (w *Window) Stamp(end, time int64) {
-	const precision = 100
-	w.Oldest()
-	switch last := len(w.stamps) - 1; {
-	case last >= 0 && end <= w.stamps[last].end:
-	case last >= 0 && time-w.stamps[last].time < precision:
-		w.stamps[last].end = end
-	default:
-		w.stamps = append(w.stamps, stamp{end, time})
-	}
-}
-
-// Oldest returns when the first record that is still needed was appended, if a stamp tells.
-func (w *Window) Oldest() (time int64, known bool) {
-	for len(w.stamps) > 0 && w.stamps[0].end <= w.next {
-		w.stamps = w.stamps[1:]
-	}
-	if len(w.stamps) == 0 {
-		return 0, false
-	}
-	return w.stamps[0].time, true
 }

@@ -10,13 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/accumulator"
 	"github.com/weir/weir/internal/core/planted"
 	"github.com/weir/weir/spool/internal/disk"
 	"github.com/weir/weir/spool/internal/layout"
 )
 
-// Found is what an opener learns of the past.
+// Found is what [Open] or [Look] has read from a directory.
 type Found struct {
 	// Cursors has one for each topic's log. Its Synced is the end of that log.
 	Cursors map[layout.LogID]layout.Cursor
@@ -25,10 +24,10 @@ type Found struct {
 	MaxBytes        int64  // of the last opener, or 0
 	TransactionalID string // of the last opener
 
-	files  map[string]int64
-	states int        // the copies that could be read
-	torn   []*segment // those at the end of a log that have no intact block, and were never known to be synced
-	unsure []*segment // those that a killed process may have left unsynced
+	files         map[string]int64
+	states        int        // the copies that could be read
+	torn          []*segment // those at the end of a log that have no intact block, and were never known to be synced
+	maybeUnsynced []*segment // those that a killed process may have left unsynced
 }
 
 // Open locks a directory, making it if need be, and finds where each log ends.
@@ -100,7 +99,7 @@ func Look(path string) (s *Store, found Found, err error) {
 
 // readState returns the newer copy of the state, and which copy to write first. It refuses a newer format.
 // It lists the files afterwards, so that the state tells of no segment that the list lacks.
-func (s *Store) readState(found *Found) (state layout.State, weaker int, err error) {
+func (s *Store) readState(found *Found) (state layout.State, writeFirst int, err error) {
 	if found.files, err = s.dir.List(); err != nil {
 		return state, 0, err
 	}
@@ -123,11 +122,11 @@ func (s *Store) readState(found *Found) (state layout.State, weaker int, err err
 			found.states++
 			switch {
 			case found.states == 1:
-				state, weaker = read, 1-i
+				state, writeFirst = read, 1-i
 			case read.Generation > state.Generation:
-				state, weaker = read, i
+				state, writeFirst = read, i
 			default:
-				weaker = 1 - i
+				writeFirst = 1 - i
 			}
 		}
 	}
@@ -135,18 +134,18 @@ func (s *Store) readState(found *Found) (state layout.State, weaker int, err err
 		return state, 0, fmt.Errorf("%w: %d, and this release of weir reads up to %d", ErrFormat, newest, layout.Version)
 	}
 	found.files, err = s.dir.List()
-	return state, weaker, err
+	return state, writeFirst, err
 }
 
 // load builds the logs from the files, and changes none of those.
 func (s *Store) load() (found Found, err error) {
-	state, weaker, err := s.readState(&found)
+	state, writeFirst, err := s.readState(&found)
 	if err != nil {
 		return found, err
 	}
 	found.MaxBytes, found.TransactionalID = state.MaxBytes, state.TransactionalID
 	_, current := found.files[layout.CurrentFile]
-	s.saved = saved{id: state.ID, generation: state.Generation, weaker: weaker, current: current && found.states == 2}
+	s.saved = saved{id: state.ID, generation: state.Generation, writeFirst: writeFirst, current: current && found.states == 2}
 	s.saved.reserved = found.files[layout.ReserveFile] == s.cfg.Budget.ReserveSize()
 	s.byTopic, s.stateNeed = make(map[string]*Log), layout.StateOverhead(s.cfg.TransactionalID)+layout.MaxCursorSize("", "")
 	s.used = s.cfg.Budget.ReserveSize()
@@ -206,10 +205,12 @@ func (s *Store) load() (found Found, err error) {
 	return found, nil
 }
 
-// findEnd sets a cursor's Synced to the end of its log, and its Topic if that is not known. It
-// returns the segments that count, in order. As a rule it reads only the last, however many there are.
+// findEnd sets a cursor's Synced to the end of its log, and its Topic if that is
+// not known. It returns the log's segments in order, without the torn ones. It
+// reads from the last segment backwards, and usually only that one.
 //
-// A torn tail is cut by leaving it alone: the next segment starts at the number that it would have had.
+// A torn write at the end of a segment is not truncated. The next segment starts
+// at the number that the torn block would have had, so no reader gets that far.
 func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]*segment, error) {
 	slices.SortFunc(segments, func(a, b *segment) int { return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(a.size, b.size)) })
 	known, reader := max(c.Synced, c.Next), s.NewReader()
@@ -235,7 +236,8 @@ func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]
 			if c.Topic == "" && last.Log != layout.Aside {
 				return nil, fmt.Errorf("only the file %s can tell which topic it is for: %w", last.name, unreadable)
 			}
-			// This end may have been synced, and may be read later. So it keeps every number that it could have.
+			// The unreadable end may hold synced records, which a later read may get. So the
+			// log skips as many numbers as could fit into it.
 			at.number += (last.size - at.offset + layout.MinRecordSize - 1) / layout.MinRecordSize
 		}
 		if at.number > last.Base || last.Base < known {
@@ -246,13 +248,14 @@ func (s *Store) findEnd(found *Found, c *layout.Cursor, segments []*segment) ([]
 	}
 	for i, seg := range slices.Backward(segments) {
 		if c.Synced > known && (i == len(segments)-1 || segments[i+1].Base > known) {
-			found.unsure = append(found.unsure, seg)
+			found.maybeUnsynced = append(found.maybeUnsynced, seg)
 		}
 	}
 	return segments, nil
 }
 
-// recover makes all that load has seen safe from a power cut, before anything is built on it.
+// recover syncs what a killed process may have left unsynced, and deletes torn segments.
+// Otherwise a power cut could take away records that this process has counted as synced.
 func (s *Store) recover(found *Found) error {
 	if _, ok := found.files[layout.FormatFile]; !ok {
 		if err := s.writeFile(layout.FormatFile, nil); err != nil {
@@ -260,9 +263,9 @@ func (s *Store) recover(found *Found) error {
 		}
 	}
 	if planted.Is(planted.TailNotSynced) {
-		found.unsure = nil
+		found.maybeUnsynced = nil
 	}
-	for _, seg := range found.unsure {
+	for _, seg := range found.maybeUnsynced {
 		if err := s.writeFile(seg.name, nil); err != nil {
 			return err
 		}
@@ -285,7 +288,8 @@ func (s *Store) recover(found *Found) error {
 	return s.Save(nil) // from now on, records without a state mean that it was lost
 }
 
-// removeTorn deletes a segment without an intact block. With no state to tell that it was torn, its bytes are set aside.
+// removeTorn deletes a segment without an intact block. If the state is lost, nothing
+// tells a torn write from damage to synced records, so the bytes are set aside first.
 func (s *Store) removeTorn(seg *segment, mayBeDamage bool) error {
 	if mayBeDamage && seg.size > 0 {
 		reader := s.NewReader()
@@ -298,34 +302,4 @@ func (s *Store) removeTorn(seg *segment, mayBeDamage bool) error {
 		}
 	}
 	return s.dir.Remove(seg.name)
-}
-
-// Describe says what damage has cost.
-func (p *Piece) Describe() string {
-	switch {
-	case p.End == p.First:
-		return fmt.Sprintf("the file %s has no intact block", p.File)
-	case p.Unreadable != nil:
-		return fmt.Sprintf("up to %d records, from number %d, are in %d bytes of %s that cannot all be read: %v",
-			p.End-p.First, p.First, len(p.Bytes), p.File, p.Unreadable)
-	case len(p.Bytes) == 0:
-		return fmt.Sprintf("%d records, from number %d, are missing from the files", p.End-p.First, p.First)
-	}
-	return fmt.Sprintf("%d records, from number %d, are in %d damaged bytes of %s", p.End-p.First, p.First, len(p.Bytes), p.File)
-}
-
-// SetDamageAside is [Store.SetAside] for a piece of a topic's log that is damaged.
-func (s *Store) SetDamageAside(topic string, p Piece) error {
-	note, now := layout.Note{Cause: layout.Damaged, Error: p.Describe(), Lost: p.End - p.First}, time.Now().UnixMilli()
-	for rest, first := p.Bytes, true; first || len(rest) > 0; first, note.Lost = false, 0 {
-		var block layout.Builder
-		part := rest[:min(len(rest), readSize)]
-		block.Begin(topic, note.Encode(), now)
-		block.Add(&accumulator.Record{Value: part}, now)
-		if _, err := s.SetAside(&block); err != nil {
-			return err
-		}
-		rest = rest[len(part):]
-	}
-	return nil
 }

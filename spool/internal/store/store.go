@@ -9,7 +9,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -35,8 +34,8 @@ type Config struct {
 	DropsOldest func(topic string) bool
 	// Patience returns how long an append to a topic waits for room.
 	Patience func(topic string) time.Duration
-	// Changed is called, under no lock, when more can be read, when records
-	// were dropped, and with crowded set when an append finds no room.
+	// Changed is called, under no lock, when more can be read and when records were
+	// dropped. crowded is set when an append finds no room, and when a sync round fails.
 	Changed func(crowded bool)
 	// Closed is the error of an append or a sync that comes after [Store.Stop].
 	Closed error
@@ -47,12 +46,12 @@ type Store struct {
 	cfg      Config
 	dir      disk.Dir
 	readOnly bool
-	rereads  int // that Open has left; 0 once it has returned
+	rereads  int // how many more times Open may retry an unreadable page; 0 once it has returned
 
 	syncNow  chan struct{}
 	syncSoon *time.Timer // armed by the first append after a sync
 	stopped  chan struct{}
-	waiters  atomic.Int32
+	waiters  atomic.Int32 // appends that wait for room
 
 	asideMu sync.Mutex // is held over the whole of each SetAside, and comes before mu
 	saved   saved
@@ -64,20 +63,20 @@ type Store struct {
 	recent   *Log // that of the last append
 	aside    *Log
 	clock    clock
-	blocks   int64 // that have been written
-	used     int64 // the bytes of all files and open blocks, with room for the state and the reserve
-	freed    chan struct{}
-	dirty    []*Log // those that have been appended to since the last sync began
-	unsynced int64  // the bytes of those appends
-	newFiles bool
-	running  *round // the sync that is under way, or nil
-	next     *round // the one that will begin after it, or nil if nobody waits for that
-	broken   error  // of the sync that failed
-	writeErr error  // of the last write, if that failed
+	blocks   int64         // that have been written
+	used     int64         // the bytes of all files and open blocks, with room for the state and the reserve
+	freed    chan struct{} // is closed to wake the waiters; nil until one needs it
+	dirty    []*Log        // those that have been appended to since the last sync began
+	unsynced int64         // the bytes of those appends
+	newFiles bool          // a topic has a new segment, so the next sync must include the directory
+	running  *round        // the sync that is under way, or nil
+	next     *round        // the one that will begin after it, or nil if nobody waits for that
+	broken   error         // of the sync that failed
+	writeErr error         // of the last write, if that failed
 	stopping bool
 
-	stateNeed int64 // bounds the size of a state without marks
-	stateSize int64 // what each copy of it has been given of used
+	stateNeed int64 // the largest that a state file can be, without marks
+	stateSize int64 // what used counts for each of the two state files
 	ceiling   int64 // up to which used may rise to set records aside
 	evicted   int64
 }
@@ -96,7 +95,7 @@ type Log struct {
 	droppedBelow int64
 	bytes        int64
 	dirty        bool
-	drops        bool
+	drops        bool  // its oldest segments may be deleted to make room
 	since        int64 // when it last became dirty, in milliseconds
 	appended     int64 // by this process
 }
@@ -125,7 +124,8 @@ func (l *Log) end(i int) int64 {
 // first returns the number of the first record that is in a file.
 func (l *Log) first() int64 { return l.end(-1) }
 
-// writeBlock appends a block to the log's files. If that fails, the block may be written again.
+// writeBlock appends a block to the log's files. If that fails, the block may be
+// written again. The caller holds mu.
 func (s *Store) writeBlock(l *Log, block *layout.Builder) error {
 	var seg *segment
 	if n := len(l.segments); n > 0 && l.segments[n-1].writable && l.segments[n-1].size < s.cfg.Budget.SegmentSize() {
@@ -159,78 +159,6 @@ func fullIfSo(err error) error {
 		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
 	return err
-}
-
-// removeOldest deletes a log's first segment.
-func (s *Store) removeOldest(l *Log) error {
-	err := s.remove(l.segments[0])
-	if err == nil {
-		s.forgetOldest(l)
-	}
-	return err
-}
-
-func (s *Store) remove(seg *segment) error {
-	if err := s.dir.Remove(seg.name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-func (s *Store) forgetOldest(l *Log) {
-	seg := l.segments[0]
-	if seg.file != nil {
-		_ = seg.file.Close() // nothing in it is wanted
-	}
-	l.segments[0], l.segments = nil, l.segments[1:]
-	l.bytes -= seg.size
-	s.used -= seg.size
-	if seg.size > 0 { // an empty one is what a waiter's last try has left
-		s.wakeWaiters()
-	}
-}
-
-func (s *Store) wakeWaiters() {
-	if s.freed != nil {
-		close(s.freed)
-		s.freed = nil
-	}
-}
-
-// Trim deletes the segments that hold only records below next.
-func (s *Store) Trim(l *Log, next int64) error {
-	for {
-		if removed, err := s.trimOne(l, next); !removed {
-			return err
-		}
-	}
-}
-
-func (s *Store) trimOne(l *Log, next int64) (removed bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(l.segments) == 0 || l.end(0) > next {
-		return false, nil
-	}
-	seg := l.segments[0]
-	if len(l.segments) > 1 {
-		// No append goes to this one, so none need wait the milliseconds that a removal takes.
-		s.mu.Unlock()
-		err = s.remove(seg)
-		s.mu.Lock()
-		if err == nil && len(l.segments) > 0 && l.segments[0] == seg { // or else it was dropped meanwhile
-			s.forgetOldest(l)
-		}
-		return err == nil, err
-	}
-	// A quiet topic would otherwise make and delete a file for each sync.
-	const worthRemoving = 32 << 10
-	if seg.writable && seg.size < min(worthRemoving, s.cfg.Budget.SegmentSize()) &&
-		!s.stopping && !s.Crowded() && s.writeErr == nil && s.cfg.Budget.Admits(s.used, 0, s.cfg.Budget.MaxRecord()) {
-		return false, nil
-	}
-	err = s.removeOldest(l)
-	return err == nil, err
 }
 
 // An Extent is how far a log reaches.
