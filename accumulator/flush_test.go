@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/accumulator"
+	"github.com/weir/weir/internal/core/spi"
 )
 
 func TestAFlushOfNothingIsDoneAtOnce(t *testing.T) {
@@ -144,4 +145,18 @@ func TestAFlushDoesNotWaitForAPieceWhoseRecordsHaveExpired(t *testing.T) {
 	r.wantResults("2 p0@1")
 	wantEqual(t, "done", f.done, 1)
 	r.must(r.EndFlush(&f.Flush))
+}
+
+func TestAFlushDoesNotWaitForExpiredRecordsThatOutlastAnInvalidOne(t *testing.T) {
+	r := newRig(t, nil)
+	r.addWithDeadline(time.Second)
+	r.add(0, 10)
+	b := r.at(100 * ms).drain(0)[0]
+	r.at(time.Second).wantResults("1 p0 no-response?")
+	f := r.beginFlush(false)
+	r.handBack(b)
+	rest := spi.Of(r.Accumulator).DropInvalidRecords(r.now, b, func(i int) bool { return i == 1 }, accumulator.DeliveryError{})
+	r.Retry(r.now, rest, accumulator.Attempt{Unwritten: true}, 0)
+	r.wantResults("2 p0 rejected")
+	wantEqual(t, "done", f.done, 1)
 }

@@ -39,6 +39,7 @@ func (a internals) DropInvalidRecords(now time.Duration, b *Batch, bad func(inde
 	failed, rest := a.pack(b, invalid), a.pack(b, good)
 	if rest != nil {
 		rest.extra.defersFailures = true
+		a.stopAwaitingIfExpired(rest)
 		a.provide(rest, &need{bytes: len(order.turns) * int(unsafe.Sizeof(deferredCallback{}))})
 	}
 	a.dissolve(b)

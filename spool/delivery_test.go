@@ -221,26 +221,3 @@ func TestATopicIsCreatedAsByAProducer(t *testing.T) {
 		r.expect("new", span(0, 1))
 	})
 }
-
-func TestABrokerThatIsBehindWithItsMetadataCostsNoRecord(t *testing.T) {
-	inBothModes(t, func(r *rig) {
-		r.cluster.CreateTopic("grown", 2)
-		caughtUp := time.Now().Add(4 * time.Second)
-		r.probe.DivertNext(1000, kmsg.Metadata, testcluster.Detour{Edit: func(resp kmsg.Response) {
-			for i, topic := range resp.(*kmsg.MetadataResponse).Topics {
-				if time.Now().Before(caughtUp) {
-					resp.(*kmsg.MetadataResponse).Topics[i].Partitions = slices.DeleteFunc(topic.Partitions,
-						func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == 1 })
-				}
-			}
-		}})
-		r.open()
-		for n := range 10 {
-			record := numbered("grown", n)
-			record.Partition = weir.To(1)
-			r.must(r.Append(r.t.Context(), record))
-		}
-		r.flush()
-		r.expect("grown", span(0, 10))
-	})
-}

@@ -26,12 +26,15 @@ func (x *transactor) addPosition(ctx context.Context, position int64) error {
 // findPosition finds out whether the topic exists, and where it goes on. No transaction is open.
 func (x *transactor) findPosition() error {
 	s, t := x.spool, x.topic
+	s.mu.Lock()
+	synced := t.extent.Synced
+	s.mu.Unlock()
 	count, err := x.producer.Partitions(x.running, t.name)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
-	t.partitions.Raise(int32(count))
+	t.partitions.Answer(int32(count), synced, time.Now())
 	s.mu.Unlock()
 	position, err := x.readPosition()
 	if err != nil {
@@ -47,7 +50,7 @@ func (x *transactor) readPosition() (ledger.Position, error) {
 	if err != nil {
 		return ledger.Position{}, err
 	}
-	p, err := s.admin.Position(x.running, coordinator, x.group(), t.name)
+	p, err := s.admin.Position(x.running, coordinator, x.group(), t.name, true)
 
 	// If Kafka has skipped the group's marker, the offset stays unstable until this producer's next transaction.
 	const patience = 5
@@ -63,28 +66,27 @@ func (x *transactor) readPosition() (ledger.Position, error) {
 	case goesWithout:
 		return ledger.Position{}, nil
 	case saysNotCommitted:
-		return p, x.confirmCoordinator(coordinator, p.Next)
+		return x.readAgain(coordinator, p.Next)
 	}
 	return p, err
 }
 
-// confirmCoordinator fails unless the broker at an address is the group's coordinator. One that has been
-// replaced, and is cut off from the controller, still answers with its old offsets. Only the true one sees
-// the offset of a new transaction. A plain OffsetCommit would not do: nothing fences one that arrives late.
-func (x *transactor) confirmCoordinator(address string, position int64) error {
+// readAgain reads the position once the broker at an address has shown that it is the group's coordinator.
+// One that has been replaced, and is cut off from the controller, still answers with its old offsets, but it does
+// not see the offset of a new transaction. A plain OffsetCommit would not do: nothing fences one that arrives late.
+func (x *transactor) readAgain(address string, position int64) (p ledger.Position, err error) {
 	if err := x.insist(x.running, x.producer.BeginTransaction); err != nil {
-		return err
+		return p, err
 	}
-	err := x.addPosition(x.running, position)
-	if err == nil {
-		switch _, err = x.spool.admin.Position(x.running, address, x.group(), x.topic.name); {
+	if err = x.addPosition(x.running, position); err == nil {
+		switch _, err = x.spool.admin.Position(x.running, address, x.group(), x.topic.name, true); {
 		case err == nil:
 			err = fmt.Errorf("%s answers for the group, but is no longer its coordinator", address)
 		case errors.Is(err, kerr.UnstableOffsetCommit):
-			err = nil
+			p, err = x.spool.admin.Position(x.running, address, x.group(), x.topic.name, false)
 		}
 	}
-	return errors.Join(x.insist(x.finishing, x.producer.AbortTransaction), err)
+	return p, errors.Join(x.insist(x.finishing, x.producer.AbortTransaction), err)
 }
 
 // locate settles a commit that is in doubt, or halts the topic.

@@ -194,3 +194,18 @@ func TestTheCoordinatorIsSoughtAtEveryBootstrapAddress(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatACoordinatorSaidBeforeItWasUpToDateIsNotBelieved(t *testing.T) {
+	withRig(t, "id", func(r *rig) {
+		r.crashInACommit(true)
+		var answered atomic.Bool
+		r.editPositions(func(p *kmsg.OffsetFetchResponseTopicPartition) {
+			if p.ErrorCode == 0 && !answered.Swap(true) {
+				p.Offset = 10
+			}
+		})
+		r.open()
+		r.flush()
+		r.expect("a", span(0, 20))
+	})
+}

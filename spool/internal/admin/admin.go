@@ -44,12 +44,12 @@ func (c *Client) Coordinator(ctx context.Context, group string) (string, error) 
 }
 
 // Position asks the coordinator at an address for a group's offset for partition 0 of a topic.
-// It fails with UNSTABLE_OFFSET_COMMIT while a transaction could still change that.
-func (c *Client) Position(ctx context.Context, address, group, topic string) (p ledger.Position, err error) {
+// With requireStable it fails with UNSTABLE_OFFSET_COMMIT while a transaction could still change that.
+func (c *Client) Position(ctx context.Context, address, group, topic string, requireStable bool) (p ledger.Position, err error) {
 	offsets, err := ask[*kmsg.OffsetFetchResponse](ctx, c, address, func(link *transport.Link) kmsg.Request {
 		const withRequireStable = 7 // of Kafka 2.5, which transactions need anyway
 		return &kmsg.OffsetFetchRequest{
-			Version: link.Version(kmsg.OffsetFetch, withRequireStable, withRequireStable), RequireStable: true,
+			Version: link.Version(kmsg.OffsetFetch, withRequireStable, withRequireStable), RequireStable: requireStable,
 			Group: group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}},
 		}
 	})

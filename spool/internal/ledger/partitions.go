@@ -7,7 +7,7 @@ import "time"
 const countPatience = 5 * time.Second
 
 // A PartitionCount says which partitions a topic has, and for which records it is sure to lack
-// the others: those that were synced before two answers, some time apart, that gave the same count.
+// the others: those that were synced before two answers, some time apart, that showed no more.
 type PartitionCount struct {
 	count      int32
 	answeredAt time.Time // when the first of the two came
@@ -18,17 +18,10 @@ type PartitionCount struct {
 // Count returns the number of partitions, or 0 if that is not known.
 func (c *PartitionCount) Count() int32 { return c.count }
 
-// Raise takes an answer that only shows which partitions exist.
-func (c *PartitionCount) Raise(count int32) {
-	if count > c.count {
-		*c = PartitionCount{count: count}
-	}
-}
-
 // Answer takes the answer to a question that was asked once the records below synced had been synced.
 func (c *PartitionCount) Answer(count int32, synced int64, now time.Time) {
 	switch {
-	case count != c.count:
+	case count > c.count: // a lower count is an old one, as Kafka removes no partition
 		*c = PartitionCount{count: count, answeredAt: now, seenOnce: synced}
 	case now.Sub(c.answeredAt) >= countPatience:
 		c.answeredAt, c.seenOnce, c.seenTwice = now, synced, c.seenOnce
