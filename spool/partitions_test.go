@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/fault"
 	"github.com/weir/weir/internal/testcluster"
 )
 
@@ -65,4 +66,44 @@ func TestAMissingPartitionHoldsUpNoTopicThatTakesTurns(t *testing.T) {
 		}
 		r.expect("a", span(0, 10))
 	})
+}
+
+func TestATopicThatIsMadeAgainWithFewerPartitionsGoesOn(t *testing.T) {
+	for _, inFlight := range []bool{false, true} {
+		inBothModes(t, func(r *rig) {
+			addKeyed := func(from, to int) {
+				for n := from; n < to; n++ {
+					record := numbered("shrunk", n)
+					record.Key = record.Value
+					r.must(r.Append(r.t.Context(), record))
+				}
+			}
+			r.cluster.CreateTopic("shrunk", 4)
+			r.open()
+			r.addTo("shrunk", 3, 0)
+			addKeyed(1, 20)
+			r.flush()
+			if inFlight {
+				r.cluster.Inject(fault.Error("NOT_ENOUGH_REPLICAS").In("shrunk"))
+			}
+			addKeyed(20, 30)
+			time.Sleep(time.Second)
+			r.cluster.DeleteTopic("shrunk")
+			r.cluster.CreateTopic("shrunk", 1)
+			r.cluster.Inject(fault.Heal())
+			r.addTo("shrunk", 3, -1)
+			addKeyed(30, 60)
+			r.must(r.flushWithin(5 * time.Minute))
+
+			first := map[bool]int{false: 30, true: 20}[inFlight]
+			got, stats := r.delivered("shrunk"), r.Stats()
+			if last := slices.Sorted(slices.Values(lastCopies(got))); !slices.Equal(last, span(first, 60)) || int64(len(got)-len(last)) > stats.PossibleRepeats {
+				r.t.Errorf("got %v, with %d possible repeats", got, stats.PossibleRepeats)
+			}
+			r.equal("rejected", stats.Rejected, 1)
+			if stats.Producer.Delivered < 60 {
+				r.t.Errorf("the producers have delivered %d", stats.Producer.Delivered)
+			}
+		})
+	}
 }

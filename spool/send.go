@@ -13,8 +13,8 @@ import (
 // A sender is a producer, with the state of the goroutine that feeds it. Without
 // transactions all topics share one; with them each topic has its own.
 type sender struct {
-	producer *weir.Producer
-	reader   *store.Reader // belongs to that goroutine
+	producer *weir.Producer // only that goroutine sets it, under the spool's lock
+	reader   *store.Reader  // belongs to that goroutine
 	wake     signal
 	answers  int64 // counts what the cluster has answered; the spool's lock guards it
 }
@@ -23,6 +23,9 @@ type sender struct {
 // topics in turn, and passes over one that cannot send, so that a stuck topic holds up no other.
 func (s *Spool) send() {
 	for s.running.Err() == nil {
+		if s.mustRestart.Swap(false) {
+			s.restartProducer()
+		}
 		began, busy := time.Now(), false
 		for _, t := range s.refresh() {
 			s.rewindAndPurge(t)

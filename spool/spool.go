@@ -62,6 +62,7 @@ type Spool struct {
 	storeGrew              signal // has the keeper look how far the logs reach
 	saveSoon               *time.Timer
 	flushes                atomic.Int32 // that are waiting
+	mustRestart            atomic.Bool  // the shared producer is to be replaced
 	checkpointMu           sync.Mutex   // is held over each checkpoint, and comes before mu
 
 	// mu guards what follows, and every topic. It is held over TryProduce, but over no I/O of the disk.
@@ -74,9 +75,9 @@ type Spool struct {
 	// These blocks wait to be set aside, oldest first. Only a checkpoint takes any off.
 	leaving      []*asideBlock
 	leavingBytes int64
-	// These are for transactions.
-	buffer          ledger.Buffer
-	closedProducers weir.Stats // the sum of their counts
+
+	buffer          ledger.Buffer // with transactions, what the producers share
+	closedProducers weir.Stats    // the sum of their counts
 }
 
 // Open opens the spool in a directory, which it makes if it is missing, and starts
@@ -94,6 +95,7 @@ func Open(dir string, cfg weir.Config, opts Options) (*Spool, error) {
 		s.workers.Go(s.shareProducers)
 	} else {
 		s.workers.Go(s.send)
+		s.workers.Go(s.watchPartitions)
 	}
 	return s, nil
 }
@@ -296,8 +298,7 @@ func (s *Spool) close(ctx context.Context) error {
 	defer context.AfterFunc(ctx, s.giveUp)()
 	s.workers.Wait()
 	if s.shared != nil {
-		s.shared.producer.Purge()
-		_ = s.shared.producer.Close(ctx) // each record that it gives up comes to its callback
+		closeProducer(ctx, s.shared.producer)
 	}
 
 	s.refresh()

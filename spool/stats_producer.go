@@ -13,7 +13,10 @@ import (
 // producerStats returns a snapshot of the producer, or the sum of all that the topics have had.
 func (s *Spool) producerStats() weir.Stats {
 	if !s.transactional() {
-		return s.shared.producer.Stats()
+		s.mu.Lock()
+		producer, earlier := s.shared.producer, s.closedProducers
+		s.mu.Unlock()
+		return addCounts(producer.Stats(), earlier)
 	}
 	var open []*weir.Producer
 	s.mu.Lock()
