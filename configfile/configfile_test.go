@@ -162,7 +162,7 @@ func TestABadFileIsRefusedByLineAndChangesNothing(t *testing.T) {
 		"---\nspring.kafka.client-id: {{ id }}":                                       "line 2: spring.kafka.client-id must be text",
 		"---\na: &a {x: 1}\nspring.kafka.properties: *a":                              "line 3: spring.kafka.properties is an alias",
 		"---\na: &a {x: 1}\nspring.kafka: {client-id: c, <<: *a}":                     "is an alias",
-		"---\na: b\n\tc: s3cr":                                                        "not valid YAML",
+		"---\na: b\n\tc: s3cr":                                                        "line 3: this line is indented with a tab",
 		"---\nspring.kafka.client-id: a\n---\nspring.config.activate.on-profile: dev": "line 4: weir does not choose among profiles",
 	} {
 		cfg, _, err := load(text)

@@ -59,4 +59,5 @@
 //   - transaction-id-prefix and its like, until transactional.id is set.
 //   - A framework's own partitioning or waiting, such as partitionKeyExpression, and spring.config.import.
 //   - An ignored setting whose absence can be felt, such as interceptor.classes.
+//   - An ID with quotes or a comment in its value, and a Windows path with single backslashes.
 package configfile

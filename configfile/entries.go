@@ -128,11 +128,23 @@ var (
 	plausibleKey  = regexp.MustCompile(`^[a-z]+(4j2?)?(\.[a-z][a-zA-Z_-]*)+$`)
 )
 
+// forTopic reports whether a name is like topics.audit.linger.ms, as nested YAML gives it.
+func forTopic(name string) bool {
+	setting, whole := settingAtEnd(name)
+	return setting != "" && !whole && (strings.HasPrefix(name, "topics.") || strings.HasPrefix(name, "topic."))
+}
+
 // refusal repeats a key only if it looks like one. A stray line may be the rest of a password or of a private key.
 func refusal(e entry, err error) error {
 	reason := strings.TrimPrefix(err.Error(), "weir: ")
 	switch {
-	case !strings.HasPrefix(reason, "unknown setting"), strings.Contains(reason, "did you mean"), plausibleName.MatchString(e.name):
+	case !strings.HasPrefix(reason, "unknown setting"):
+		return e.errorf("%s", reason)
+	case strings.HasPrefix(e.key, ";"), e.key == "//", strings.HasPrefix(e.key, "//") && plausibleName.MatchString(e.key[2:]):
+		return e.errorf("this is no setting: a comment starts with #")
+	case forTopic(e.name):
+		return e.errorf("unknown setting %q; one for a topic has the form topics[NAME].SETTING", e.key)
+	case strings.Contains(reason, "did you mean"), plausibleName.MatchString(e.name):
 		return e.errorf("%s", reason)
 	case plausibleKey.MatchString(e.key):
 		return e.errorf("unknown setting %q", e.key)

@@ -36,6 +36,9 @@ func review(cfg *weir.Config, file kind, entries []entry, skip skipFunc) (warnin
 		if e.name == securityProtocol && e.value == "" && r.has == 0 {
 			e.note = "it is empty, so records are sent in plaintext: set it to SSL or SASL_SSL, or to PLAINTEXT if that is meant"
 		}
+		if e.note == "" {
+			e.note = valueNote(e)
+		}
 		if e.note != "" {
 			if keys[e.note] == nil {
 				notes = append(notes, e.note)
@@ -88,6 +91,9 @@ func (r reviewer) note(e entry) (string, error) {
 	if d := demandOf(e.key, name, value, forKafka); d.name != "" {
 		return r.securityNote(e, d)
 	}
+	if e.role == unread && hidesSettings(e) {
+		return "", e.errorf("%s has text in place of settings: in YAML, write each as NAME: VALUE, with a plain space after the colon", e.key)
+	}
 	key := squeezed(e.key)
 	switch _, connect := r.file.(connectFile); {
 	case !forKafka && (!connect || name != ""), e.role == otherClient, value == "", otherClientKey.MatchString(e.key):
@@ -106,6 +112,38 @@ func (r reviewer) note(e entry) (string, error) {
 		return "not applied: in weir, the caller of Produce, ProduceSync and Close decides how long to wait", nil
 	}
 	return "", nil
+}
+
+var (
+	sectionKey  = regexp.MustCompile(`(?i)(^|\.)(kafka|producer|security|ssl|binder|configuration|(producer[-_]?)?properties|outgoing\.[^.]+)$`)
+	nameInValue = regexp.MustCompile(`(?:^|[\s,])([\w.-]+) ?[:=]`)
+)
+
+// hidesSettings reports whether a framework's section has a value such as acks:1 or acks=1, which to YAML is text.
+func hidesSettings(e entry) bool {
+	if !sectionKey.MatchString(e.key) || !kafkaKey.MatchString(e.key) || e.key != "kafka" && !frameworkKey.MatchString(e.key+".") {
+		return false
+	}
+	return slices.ContainsFunc(nameInValue.FindAllStringSubmatch(e.value, -1), func(match []string) bool {
+		name, _ := settingAtEnd(e.key + "." + match[1])
+		return name != ""
+	})
+}
+
+var (
+	quotedOrCommented = regexp.MustCompile(`^".*"$|^'.*'$|\s#`)
+	driveWithoutRoot  = regexp.MustCompile(`^[A-Za-z]:[^\\/]`)
+)
+
+// valueNote warns of a value that was applied as Java reads it, which is seldom what its writer meant.
+func valueNote(e entry) string {
+	switch {
+	case slices.Contains([]string{"client.id", "client.rack", "transactional.id"}, e.name) && quotedOrCommented.MatchString(e.value):
+		return "quotes, and a # with what follows it, count as part of the value: remove them, unless that is meant"
+	case strings.HasSuffix(e.name, ".location") && driveWithoutRoot.MatchString(e.value):
+		return `the path seems to have lost its backslashes, which start escapes: write / or \\ for each`
+	}
+	return ""
 }
 
 func (r reviewer) unreadNote(e entry) string {

@@ -47,6 +47,9 @@ func forLibrdkafka(text string) bool {
 	return librdkafkaKey.MatchString(text) && !javaKey.MatchString(text)
 }
 
+// yamlMapping matches a word without a value, and an indented key on the next line.
+var yamlMapping = regexp.MustCompile(`^[\w-]+: *\n +[\w.-]+:( |$)`)
+
 // parseProperties hands the library one entry at a time, as it keeps no line numbers.
 func parseProperties(text string) (entries []entry, err error) {
 	if forLibrdkafka(text) {
@@ -57,6 +60,9 @@ func parseProperties(text string) (entries []entry, err error) {
 		number, line := i+1, strings.TrimSpace(lines[i])
 		if line == "" || line[0] == '#' || line[0] == '!' {
 			continue
+		}
+		if i+1 < len(lines) && yamlMapping.MatchString(lines[i]+"\n"+lines[i+1]) {
+			return nil, fmt.Errorf("line %d: this looks like YAML, which is read only from a file whose name ends in .yml or .yaml", number)
 		}
 		var whole strings.Builder
 		for goesOn(line) {

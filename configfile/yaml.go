@@ -1,30 +1,70 @@
 package configfile
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
 
-var yamlLine = regexp.MustCompile(`line \d+`)
+	"github.com/weir/weir/internal/settings/suggest"
+)
 
 // parseYAML joins nested keys with dots, and the items of a list with commas, as Spring reads them.
 func parseYAML(text string) (entries []entry, err error) {
+	roots, err := decodeYAML(text)
+	if err != nil {
+		return nil, syntaxError(text, err)
+	}
+	for _, root := range roots {
+		entries = flatten(entries, entry{line: root.Line}, root)
+	}
+	for _, e := range entries {
+		switch {
+		case strings.Contains("."+e.key, ".\u00a0"): // to YAML it starts a key, which is then in the wrong mapping
+			return nil, e.errorf("%w", suggest.ErrNoBreakSpace)
+		case e.key == "" && strings.Contains(e.value, "="):
+			return nil, e.errorf("YAML has NAME: VALUE; for NAME=VALUE, give the file a name that ends in .properties")
+		}
+	}
+	return entries, nil
+}
+
+func decodeYAML(text string) (roots []*yaml.Node, _ error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return entries, nil
+			return roots, nil
 		} else if err != nil {
-			// The library's own words may quote a value.
-			return nil, errors.New(strings.TrimPrefix(yamlLine.FindString(err.Error())+": this is not valid YAML", ": "))
+			return nil, err
 		}
-		for _, root := range document.Content {
-			entries = flatten(entries, entry{line: root.Line}, root)
-		}
+		roots = append(roots, document.Content...)
 	}
+}
+
+var yamlLine = regexp.MustCompile(`line \d+`)
+
+// syntaxError leaves out the library's own words, which may quote a value.
+func syntaxError(text string, err error) error {
+	const invalid = "this is not valid YAML"
+	line, slip := suggest.YAMLMistake(text, func(start string) bool {
+		_, partial := decodeYAML(start)
+		return partial != nil && partial.Error() == err.Error()
+	})
+	if line == 0 {
+		return errors.New(strings.TrimPrefix(yamlLine.FindString(err.Error())+": "+invalid, ": "))
+	}
+	return entry{line: line}.errorf("%w", cmp.Or(slip, errors.New(invalid)))
+}
+
+// keyText takes [linger.ms] for Spring's brackets, though without quotes YAML makes a list of it.
+func keyText(key *yaml.Node) string {
+	if key.Kind == yaml.SequenceNode && len(key.Content) == 1 {
+		return "[" + key.Content[0].Value + "]"
+	}
+	return key.Value
 }
 
 func flatten(entries []entry, at entry, node *yaml.Node) []entry {
@@ -34,7 +74,7 @@ func flatten(entries []entry, at entry, node *yaml.Node) []entry {
 	if node.Kind == yaml.MappingNode && (node.Style != yaml.FlowStyle || len(node.Content) == 0 || node.Content[0].Kind == yaml.ScalarNode) {
 		for i := 0; i < len(node.Content); i += 2 {
 			key := node.Content[i]
-			entries = flatten(entries, entry{line: key.Line, key: strings.TrimPrefix(at.key+"."+key.Value, ".")}, node.Content[i+1])
+			entries = flatten(entries, entry{line: key.Line, key: strings.TrimPrefix(at.key+"."+keyText(key), ".")}, node.Content[i+1])
 		}
 		return entries
 	}

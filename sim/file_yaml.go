@@ -2,14 +2,12 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
-	"sort"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -17,6 +15,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/weir/weir/internal/settings/suggest"
 )
 
 var errFileTooLarge = fmt.Errorf("the file is over the limit of %d bytes", maxFileSize)
@@ -84,41 +84,19 @@ func decodeDocuments(data []byte) (documents []*yaml.Node, _ error) {
 
 var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-// syntaxError puts the library's error on the right line. The library often names
-// the start of the enclosing block, or no line, so this looks for the fewest
-// lines that give the same error. That would be slow for a large file.
+// syntaxError puts the library's error on the right line.
 func syntaxError(data []byte, err error) error {
-	const searchable = 64 << 10
 	parts := yamlMessage.FindStringSubmatch(err.Error())
 	cause := fmt.Errorf("this is not valid YAML: %.200s", parts[2])
-	if len(data) > searchable {
-		line, _ := strconv.Atoi(parts[1])
-		return &lineError{max(line, 1), fmt.Errorf("from here on, %w", cause)}
-	}
-	lines := slices.Collect(bytes.Lines(data))
-	i := sort.Search(len(lines)-1, func(i int) bool {
-		_, partial := decodeDocuments(slices.Concat(lines[:i+1]...))
+	line, slip := suggest.YAMLMistake(string(data), func(start string) bool {
+		_, partial := decodeDocuments([]byte(start))
 		return partial != nil && partial.Error() == err.Error()
 	})
-	for suspect := max(i-1, 0); suspect <= i; suspect++ { // the library may stumble a line late
-		if slip := pastingSlip(string(lines[suspect])); slip != nil {
-			return &lineError{suspect + 1, slip}
-		}
+	if line == 0 {
+		line, _ = strconv.Atoi(parts[1])
+		return &lineError{max(line, 1), fmt.Errorf("from here on, %w", cause)}
 	}
-	return &lineError{i + 1, cause}
-}
-
-// pastingSlip names what editors and web pages leave on a line that is hard to see.
-func pastingSlip(line string) error {
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		return errors.New("this line is indented with a tab, and YAML needs spaces")
-	case strings.Contains(line, ":\u00a0"), strings.Contains(line, "-\u00a0"):
-		return errors.New("this line has a no-break space (U+00A0), and YAML needs a plain one")
-	case strings.HasPrefix(line, "```"):
-		return errors.New("this line is Markdown's, not YAML: remove it")
-	}
-	return nil
+	return &lineError{line, cmp.Or(slip, cause)}
 }
 
 // weigh refuses a document that its aliases make huge or endless.
