@@ -1,6 +1,7 @@
 package benchreport
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -31,6 +32,10 @@ func (v *View) baselineFacts() (facts []fact) {
 		if c := r.Capture; c != nil && c.Range > 0 {
 			facts = append(facts, fact{"", fmt.Sprintf("a month is reckoned from the captured range: %s in %v",
 				format.Count(c.Records, "record"), c.Range.Round(time.Millisecond))})
+			if reckoned := float64(c.Records) / c.Range.Seconds() * cmp.Or(r.Workload.Scale, 1); r.Workload.Rate > 2*reckoned {
+				facts = append(facts, fact{"", fmt.Sprintf("most of that range is idle: at the table's rate all month, costs and savings are %s times as high",
+					figure(r.Workload.Rate/reckoned))})
+			}
 		}
 	} else if r.Baseline != nil || v.advice != nil {
 		facts = append(facts, fact{"cost", "weighed by default as with --prices " + pricesSpec(bench.DefaultPrices())})

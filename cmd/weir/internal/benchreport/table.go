@@ -67,7 +67,7 @@ func (v *View) columns() (shown []column) {
 	number(true, "requests", "/s", bench.Measurement.RequestsPerSecond)
 	spread("requests", bench.Measurement.RequestsPerSecond)
 	number(true, "records", "/batch", bench.Measurement.RecordsPerBatch)
-	number(v.anyRow(func(r row) bool { return r.Settings.Compression != weir.CodecNone }), "compr.", "ratio", bench.Measurement.CompressionRatio)
+	number(v.anyRow(func(r row) bool { return r.Settings.Compression != weir.CodecNone }), "compr.", "ratio", storedRatio)
 	number(true, "wire", "kB/s", func(m bench.Measurement) float64 { return wireRate(m) / 1e3 })
 	number(true, "stored", "kB/s", func(m bench.Measurement) float64 { return storedRate(m) / 1e3 })
 	saving("bytes", func(s bench.Saving) float64 { return s.WireBytes })
@@ -83,6 +83,11 @@ func (v *View) columns() (shown []column) {
 	tally("refused", func(r row) int64 { return r.Refused })
 	add(true, column{Title: "batches", Unit: "left for", Words: true, cell: reasons})
 	return shown
+}
+
+// storedRatio is the ratio that weir capture reports. Unlike [bench.Measurement.CompressionRatio], it leaves out the requests' framing.
+func storedRatio(m bench.Measurement) float64 {
+	return float64(m.BatchBytes) / float64(max(m.StoredBytes(), 1))
 }
 
 func linger(r row) string {

@@ -99,7 +99,7 @@ func TestColumnsAppearWhenTheyHaveSomethingToSay(t *testing.T) {
 	r.Repeats = append(r.Repeats, result(fixed, 0, 14*ms, 170).Measurement)
 	text := strings.Join(strings.Fields(written(t, New(report, 0).WriteText)), " ")
 	wantAll(t, text, "on a real cluster, to the topic scratch; 2 repeats",
-		"fixed 5 1 MB zstd 5.00 10.0 10.0-14.0 11.0 1,000 0.10 160 160-170 6.25 2.00 55.0 46.0 20 kB 25.0 1.50 1,234 1,234 linger",
+		"fixed 5 1 MB zstd 5.00 10.0 10.0-14.0 11.0 1,000 0.10 160 160-170 6.25 2.39 55.0 46.0 20 kB 25.0 1.50 1,234 1,234 linger",
 		"records in 1 of 4 rows", "linger 5 ms, 1 MB, zstd: Expiring")
 	if strings.Contains(text, "* fixed 5 ") {
 		t.Error("a row that lost records is on the front")
@@ -231,4 +231,20 @@ func TestOtherClientsAreGivenBytesAndNoCost(t *testing.T) {
 	report.Results[0].WireBytes *= 2
 	report.Results[1].WireBytes += 11_000
 	wantAll(t, written(t, New(report, 20*ms).WriteAdvice), "librdkafka above, bytes on the wire are down 40%, and bytes stored down 42%\n")
+}
+
+func TestAMonthFromAMostlyIdleRangeIsPointedOut(t *testing.T) {
+	for _, c := range []struct {
+		captured time.Duration
+		scale    float64
+		want     string
+	}{
+		{40 * time.Second, 0, "40.0 times as high"}, {40 * time.Second, 4, "10.0 times as high"}, {1500 * ms, 0, ""},
+	} {
+		report := sample()
+		report.Prices, report.Capture, report.Workload.Scale = &bench.Prices{Transfer: 1}, &bench.Capture{Records: 1000, Range: c.captured}, c.scale
+		if got := written(t, New(report, 0).WriteText); !strings.Contains(got, c.want) || strings.Contains(got, "is idle") != (c.want != "") {
+			t.Errorf("over %v at scale %v, want %q in:\n%s", c.captured, c.scale, c.want, got)
+		}
+	}
 }
