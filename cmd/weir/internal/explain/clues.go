@@ -72,6 +72,7 @@ var (
 	overQuota          = &clue{text: "a broker imposed a pause under a quota", suspects: []*suspect{throttled}, against: leaderNotReached}
 	starved            = &clue{text: "the process ran out of memory", suspects: []*suspect{paused}, circumstance: true}
 
+	topicWasMissing    = &clue{text: "the cluster did not know a topic or partition, but only before the expiry", suspects: []*suspect{unknownTopic}, against: notReached, circumstance: true}
 	clusterAnswered    = &clue{text: "the cluster had answered", against: notReached, circumstance: true}
 	plaintextOnTLSPort = &clue{text: "security.protocol is PLAINTEXT, and the address is of a kind that usually needs TLS", suspects: []*suspect{tlsMismatch}, circumstance: true}
 	eventHubs          = &clue{text: "the broker is Azure Event Hubs, which drops connections after 4 idle minutes", suspects: []*suspect{idleConnection}, against: []*suspect{wrongAddress}, circumstance: true}
@@ -239,6 +240,19 @@ func (l *Log) relevantClues() []*seenClue {
 	isLost := func(c *seenClue) bool { return c.clue == connectionLost }
 	if len(l.groups) > 0 || slices.ContainsFunc(clues, func(c *seenClue) bool { return c.isTrouble() && !isLost(c) }) {
 		return slices.DeleteFunc(clues, isLost)
+	}
+	return clues
+}
+
+// givenABatch weighs the clues for a batch of Java's that expired at a place. Java makes a batch only for a
+// partition that it knows, and warns of a missing topic for as long as that lasts. So warnings that had ceased
+// by then are most likely from a start at which the topic was being created.
+func givenABatch(clues []*seenClue, expiry Place) []*seenClue {
+	clues = slices.Clone(clues)
+	for i, c := range clues {
+		if c.clue == topicMissing && c.last.Input == expiry.Input && c.last.Line < expiry.Line {
+			clues[i] = &seenClue{clue: topicWasMissing, first: c.first}
+		}
 	}
 	return clues
 }

@@ -181,3 +181,20 @@ func TestThePatternNarrowsTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestATopicThatWasBeingCreatedIsNotBlamedForALaterExpiry(t *testing.T) {
+	const (
+		missing = "WARN Error while fetching metadata with correlation id 1 : {t=UNKNOWN_TOPIC_OR_PARTITION}\n"
+		silent  = "INFO Disconnecting from node 1 due to request timeout.\n"
+	)
+	for text, blamed := range map[string]bool{
+		missing + silent + aged(120000):                                     false,
+		missing + silent + aged(120000) + missing:                           true,
+		missing + aged(120000):                                              true,
+		missing + silent + "Topic t not present in metadata after 60000 ms": true,
+	} {
+		if first := read(text, nil).Findings[0].Causes[0].Name; (first == unknownTopic.name) != blamed {
+			t.Errorf("the first cause is %s in:\n%s", first, text)
+		}
+	}
+}

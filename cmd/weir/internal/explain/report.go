@@ -104,6 +104,9 @@ func (l *Log) Report(given Settings) Report {
 		client, settings, evidence := l.clientOf(g), given, pointers(clues)
 		if client == clients.Java {
 			settings = given.Over(l.dumped)
+			if g.rule.expiry {
+				evidence = pointers(givenABatch(clues, g.first.row.Place))
+			}
 		}
 		if g.rule.expiry && r.Pattern != nil {
 			evidence = append(evidence, patternPointers[r.Pattern.Name]...)

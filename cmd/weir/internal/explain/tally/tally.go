@@ -162,7 +162,7 @@ func onePartition(c *partitionCount, percent int64) *Pattern {
 	}
 	text := fmt.Sprintf("%s expired records belong to one partition, %s-%d. Look at its leader and its keys, not at the client or the whole cluster.", share, c.Topic, c.Partition.Partition)
 	if c.Partition.Partition == 0 && percent == 100 {
-		text += " But if the topic has no other partition, this says nothing, and a wrong advertised address is likeliest."
+		text += " But if the topic has no other partition, this says nothing."
 	}
 	return &Pattern{OnePartition, text}
 }
