@@ -268,3 +268,11 @@ func TestAnIncidentFromExplainIsPlayedToARealProducer(t *testing.T) {
 		})
 	}
 }
+
+func TestTheRemedyIsNotedWithoutSecrets(t *testing.T) {
+	var plan Plan
+	plan.Adopt(sim.Scenario{Remedy: sim.Remedy{Settings: map[string]string{"delivery.timeout.ms": "10000", "sasl.password": "secret"}}})
+	if got, want := strings.Join(plan.Notes, "\n"), "the remedy, for a second run: delivery.timeout.ms=10000"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -66,15 +66,8 @@ func (p *Plan) Adopt(s sim.Scenario) {
 // noteClientsPart says what a client must do to meet the faults as the simulator's does.
 // One that sends too early or too little may meet none.
 func (p *Plan) noteClientsPart(s sim.Scenario) {
-	var settings []string
-	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
-		// Others may be weir's alone, or secret.
-		if strings.HasSuffix(name, ".ms") || slices.Contains([]string{"acks", "retries", "batch.size", "compression.type"}, name) {
-			settings = append(settings, name+"="+s.Settings[name])
-		}
-	}
-	if len(settings) > 0 {
-		p.notef("for your client to set: %s", strings.Join(settings, " "))
+	if settings := forAnyClient(s.Settings); settings != "" {
+		p.notef("for your client to set: %s", settings)
 	}
 	const mostStreams = 8
 	for _, stream := range s.Traffic[:min(len(s.Traffic), mostStreams)] {
@@ -90,6 +83,20 @@ func (p *Plan) noteClientsPart(s sim.Scenario) {
 	if more := len(s.Traffic) - mostStreams; more > 0 {
 		p.notef("for your client to send: %s, as in the scenario", format.Count(more, "more stream"))
 	}
+	if settings := forAnyClient(s.Remedy.Settings); settings != "" {
+		p.notef("the remedy, for a second run: %s", settings)
+	}
+}
+
+func forAnyClient(all map[string]string) string {
+	var settings []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		// Others may be weir's alone, or secret.
+		if strings.HasSuffix(name, ".ms") || slices.Contains([]string{"acks", "retries", "batch.size", "compression.type"}, name) {
+			settings = append(settings, name+"="+all[name])
+		}
+	}
+	return strings.Join(settings, " ")
 }
 
 func (p *Plan) notef(format string, args ...any) {
