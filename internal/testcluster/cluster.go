@@ -104,7 +104,7 @@ type Cluster struct {
 	conns      int
 	partitions int // of all topics
 	retained   retention
-	aliases    int64
+	aliased    []int64  // the producer ID for each alias, from alias 1 on; only appended to
 	inboxes    []*inbox // see Config.KeepInboxes
 }
 

@@ -132,6 +132,42 @@ func TestTwoBatchesForOnePartitionAreAViolation(t *testing.T) {
 	}
 }
 
+func TestAConsumerSeesEachProducersOwnID(t *testing.T) {
+	c, ids := start(t), []int64{2, -1, 70}
+	fetch := kmsg.FetchRequestTopic{Topic: "t"}
+	var checksums []int32
+	for _, id := range ids {
+		encoded := batch(t, func(b *kmsg.RecordBatch) {
+			if id >= 0 {
+				b.ProducerID, b.ProducerEpoch, b.FirstSequence = id, 0, 0
+			}
+		})
+		must(t, errors.Join(produce(t, c, 0, encoded), produce(t, c, 1, encoded)))
+		sent, err := decode.Headers(encoded)
+		must(t, err)
+		checksums = append(checksums, sent[0].CRC)
+	}
+	for partition := range int32(2) {
+		fetch.Partitions = append(fetch.Partitions, kmsg.FetchRequestTopicPartition{Partition: partition, PartitionMaxBytes: 1 << 20})
+	}
+	conn, err := c.Dial(t.Context(), "tcp", c.Addrs()[0])
+	must(t, err)
+	defer conn.Close()
+	resp, err := ask(conn, &kmsg.FetchRequest{Version: 6, ReplicaID: -1, MaxBytes: 1 << 20, Topics: []kmsg.FetchRequestTopic{fetch}})
+	must(t, err)
+	for partition := range fetch.Partitions {
+		log, err := decode.Headers(resp.(*kmsg.FetchResponse).Topics[0].Partitions[partition].RecordBatches)
+		if err != nil || len(log) != len(ids) {
+			t.Fatalf("partition %d has %d batches: %v", partition, len(log), err)
+		}
+		for i, b := range log {
+			if b.ProducerID != ids[i] || b.CRC != checksums[i] {
+				t.Errorf("partition %d has ID %d and CRC %d, want %d and %d", partition, b.ProducerID, b.CRC, ids[i], checksums[i])
+			}
+		}
+	}
+}
+
 func TestEpochsAreKeptPerPartitionAsInKafka(t *testing.T) {
 	for perProducer, want := range map[bool]error{false: nil, true: kerr.InvalidProducerEpoch} {
 		c := start(t)

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/testcluster/decode"
+
 	"github.com/weir/weir/fault"
 )
 
@@ -81,7 +83,7 @@ func (c *Cluster) frontOf(nodeID int32) *broker {
 	return nil
 }
 
-// readdress replaces each node's address in a response with that of its front.
+// readdress replaces each node's address in a response with that of its front, and each alias with its producer's ID.
 func (c *Cluster) readdress(resp kmsg.Response) {
 	replace := func(nodeID int32, host *string, port *int32) {
 		c.mu.Lock()
@@ -100,6 +102,10 @@ func (c *Cluster) readdress(resp kmsg.Response) {
 			replace(b.NodeID, &r.Brokers[i].Host, &r.Brokers[i].Port)
 		}
 	case *kmsg.FetchResponse:
+		c.mu.Lock()
+		aliased := c.aliased
+		c.mu.Unlock()
+		decode.RestoreProducers(r, aliased)
 		for i, b := range r.Brokers {
 			replace(b.NodeID, &r.Brokers[i].Host, &r.Brokers[i].Port)
 		}

@@ -194,8 +194,8 @@ func (c *Cluster) aliasLocked(b Batch, p *partition) []byte {
 		return b.encoded
 	}
 	if p.aliases[b.ProducerID] == 0 {
-		c.aliases++
-		p.aliases[b.ProducerID] = c.aliases
+		c.aliased = append(c.aliased, b.ProducerID)
+		p.aliases[b.ProducerID] = int64(len(c.aliased))
 	}
 	return decode.WithProducer(b.encoded, p.aliases[b.ProducerID])
 }

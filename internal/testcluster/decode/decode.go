@@ -66,6 +66,22 @@ func WithProducer(encoded []byte, id int64) []byte {
 	return Seal(encoded)
 }
 
+// RestoreProducers undoes [WithProducer] in a response: a batch whose ID is n, from 1 on, gets the nth
+// of ids. Transactional batches are left alone.
+func RestoreProducers(resp *kmsg.FetchResponse, ids []int64) {
+	for _, topic := range resp.Topics {
+		for _, partition := range topic.Partitions {
+			log := partition.RecordBatches
+			for b := new(kmsg.RecordBatch); b.ReadFrom(log) == nil; log = log[lengthFrom+int(b.Length):] {
+				if b.Attributes&transactionalBit == 0 && 0 < b.ProducerID && b.ProducerID <= int64(len(ids)) {
+					binary.BigEndian.PutUint64(log[producerIDAt:], uint64(ids[b.ProducerID-1]))
+					Seal(log[:lengthFrom+int(b.Length)])
+				}
+			}
+		}
+	}
+}
+
 // Headers splits the batches of a Fetch response, and leaves their records encoded.
 func Headers(log []byte) (batches []kmsg.RecordBatch, err error) {
 	for len(log) > 0 {
