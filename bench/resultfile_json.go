@@ -61,6 +61,12 @@ func decode(data []byte, into any) error {
 	if u, ok := into.(json.Unmarshaler); ok {
 		return u.UnmarshalJSON(data)
 	}
+	switch into.(type) {
+	case *int, *int64, *float64:
+		if string(data) == "null" { // it would be read as 0, the best of latencies and costs
+			return errors.New("it must be a number, not null")
+		}
+	}
 	if json.Unmarshal(data, into) != nil { // the syntax has been checked
 		return fmt.Errorf("%.40s is the wrong kind of value", data)
 	}

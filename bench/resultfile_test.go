@@ -81,6 +81,8 @@ func TestResultFileMistakes(t *testing.T) {
 		head + `[{},{"requests":"many"}]}`: `r: results: entry 2: requests: "many" is the wrong kind of value`,
 		head + `[{"blocked_ms":-1}]}`:      "blocked_ms: -1 is out of range",
 
+		head + `[{"latency_ms":{"p99":null}}]}`:        "latency_ms: p99: it must be a number, not null",
+		head + `[{"wire_bytes":null}]}`:                "wire_bytes: it must be a number, not null",
 		head + `[{"settings":{"compression":"rar"}}]}`: `unknown codec "rar"`,
 		head + `[{"batch_reasons":{"whim":1}}]}`:       "a reason that this release does not know",
 	} {
