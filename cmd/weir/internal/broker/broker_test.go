@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/cmd/weir/internal/explain"
@@ -158,6 +159,20 @@ func TestControlRefusesMistakesAndPages(t *testing.T) {
 	}
 	r.post("/heal", "")
 	must(t, r.send("t"))
+}
+
+func TestAFileOfFaultsIsReadHoweverItWasSaved(t *testing.T) {
+	const plan = "slow 1ms\nerror INVALID_RECORD\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plan, "\n", "\r\n"))
+	must(t, err)
+	r := start(t, Plan{Cluster: sim.Cluster{Topics: []sim.Topic{{Name: "t"}}}})
+	for _, body := range []string{"\ufeff" + plan, utf16, strings.ReplaceAll(plan, "\n", "\r"), "# refuse\n" + plan} {
+		r.post("/inject", body)
+		if err := r.send("t"); !errors.Is(err, kerr.InvalidRecord) {
+			t.Errorf("%q: got %v", body, err)
+		}
+		r.post("/heal", "")
+	}
 }
 
 func TestTheScheduleWaitsForAClient(t *testing.T) {

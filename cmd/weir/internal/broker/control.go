@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/weir/weir/fault"
 	"github.com/weir/weir/internal/sim/faultrule"
 )
@@ -56,7 +59,7 @@ func notFromPages(next http.Handler) http.Handler {
 
 // injectBody starts the fault on each line of the body, after the prefix. They are in effect when it answers.
 func (b *Broker) injectBody(w http.ResponseWriter, r *http.Request, prefix string) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	body, err := io.ReadAll(transform.NewReader(http.MaxBytesReader(w, r.Body, maxBody), unicode.BOMOverride(transform.Nop)))
 	var faults []fault.Fault
 	switch {
 	case err != nil:
@@ -76,8 +79,8 @@ func (b *Broker) injectBody(w http.ResponseWriter, r *http.Request, prefix strin
 }
 
 func parseLines(text string) (faults []fault.Fault, err error) {
-	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) != "" {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			f, err := faultrule.Parse(line)
 			if err != nil {
 				return nil, err
