@@ -142,6 +142,8 @@ func refusal(e entry, err error) error {
 		return e.errorf("%s", reason)
 	case strings.HasPrefix(e.key, ";"), e.key == "//", strings.HasPrefix(e.key, "//") && plausibleName.MatchString(e.key[2:]):
 		return e.errorf("this is no setting: a comment starts with #")
+	case strings.HasPrefix(e.key, "```"):
+		return e.errorf("this line is Markdown's: remove it")
 	case forTopic(e.name):
 		return e.errorf("unknown setting %q; one for a topic has the form topics[NAME].SETTING", e.key)
 	case strings.Contains(reason, "did you mean"), plausibleName.MatchString(e.name):

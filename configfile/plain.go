@@ -42,15 +42,18 @@ func (f plainFile) interpret(string) ([]entry, error) {
 var (
 	variableKey = regexp.MustCompile(`^(export|[A-Z][A-Z0-9]*(_[A-Z0-9]+)+)$`)
 	otherSyntax = regexp.MustCompile(`^(\{($|")|\[[\w. -]*\]?$|<[?\w])`)
+	// foreignComment matches the comments of JSON and INI, and the fence of a block in Markdown.
+	foreignComment = regexp.MustCompile("^(//|;|```)")
 )
 
 // checkKind refuses a kind of file that only looks like properties.
 func checkKind(entries []entry) error {
 	dotted := func(e entry) bool { return strings.Contains(e.key, ".") }
 	first := slices.IndexFunc(entries, func(e entry) bool { return variableKey.MatchString(e.key) })
+	start := slices.IndexFunc(entries, func(e entry) bool { return !foreignComment.MatchString(e.key) })
 	switch {
-	case len(entries) > 0 && otherSyntax.MatchString(entries[0].key):
-		return entries[0].errorf("weir does not read JSON, INI or XML: give the settings as properties, such as linger.ms=5, or as YAML")
+	case start >= 0 && otherSyntax.MatchString(entries[start].key):
+		return entries[start].errorf("weir does not read JSON, INI or XML: give the settings as properties, such as linger.ms=5, or as YAML")
 	case first >= 0 && !slices.ContainsFunc(entries, dotted):
 		return entries[first].errorf("weir does not read a file of environment variables: " +
 			"give the settings by Kafka's names, such as bootstrap.servers=${env:KAFKA_BOOTSTRAP_SERVERS}")
