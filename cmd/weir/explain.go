@@ -74,6 +74,10 @@ func runExplain(cmd *cobra.Command, flags *explainFlags, args []string) error {
 		return err
 	}
 	report := log.Report(given)
+	if log.Binary() && len(report.Findings) > 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "weir: an input has NUL bytes, so evidence may have been missed; "+
+			"if it is compressed, or UTF-16 without a byte order mark, convert it first")
+	}
 
 	var err error
 	switch {

@@ -44,6 +44,12 @@ func TestExplainSumsSeveralLogsAsJSON(t *testing.T) {
 	}
 }
 
+func TestExplainWarnsOfAnInputThatIsNotText(t *testing.T) {
+	const found, warning = "since batch creation", "an input has NUL bytes"
+	runWeir("", "explain", tempFile(t, pastedExpiry), tempFile(t, "\x1f\x8b\x08\x00")).shows(t, exitOK, found, warning)
+	runWeir(strings.Join(strings.Split(pastedExpiry, ""), "\x00"), "explain").shows(t, exitOK, "Java", warning)
+}
+
 func TestExplainNamesANumbersUnit(t *testing.T) {
 	runWeir(pastedExpiry, "explain", "--json").shows(t, exitOK, `"number_ms":6686,"first"`, "")
 	runWeir("The message is 2000 bytes when serialized which is larger than 100", "explain", "--json").shows(t, exitOK, `than","number_bytes":2000,`, "")
