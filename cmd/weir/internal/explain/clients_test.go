@@ -245,6 +245,13 @@ func TestACircumstanceAloneIsNoFinding(t *testing.T) {
 	}
 }
 
+func TestAProducerIDInAClueIsQuotedWhole(t *testing.T) {
+	const words = "ProducerId set to 58229 with epoch"
+	if r := read("[Producer clientId=p] "+words+" 0\n"+aged(120000), nil); len(r.Clues) != 1 || r.Clues[0].Message != words {
+		t.Errorf("got %+v", r.Clues)
+	}
+}
+
 func TestCluesAreWeighedTogether(t *testing.T) {
 	const (
 		refused   = "Connection to node 2 (b/10.0.0.2:9092) could not be established.\n"

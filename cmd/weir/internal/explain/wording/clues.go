@@ -126,5 +126,5 @@ var (
 	NoProducerID = plain(`unable to initialize a producer ID`, `Failed to acquire (?:idempotence |transactional )?PID`, `unable to load producer ID`, `when issuing InitProducerID`)
 	OverQuota    = plain(`is throttled for \d+ ms`, `broker is throttling us`)
 	Starved      = plain(`GC overhead limit exceeded`, `OutOfMemoryError`)
-	Answered     = plain(`Cluster ID: [\w-]{8}`, `ProducerId set to \d`)
+	Answered     = plain(`Cluster ID: [\w-]{8}`, `ProducerId set to \d+ with epoch`)
 )
