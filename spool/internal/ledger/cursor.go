@@ -42,6 +42,7 @@ func (w *Window) Saved(c layout.Cursor) {
 // LastCursor returns what to save once sending has ended. It is exact, so that the
 // next window repeats no record that was delivered, and doubts none that was not written.
 func (w *Window) LastCursor() layout.Cursor {
+	w.finishAhead()
 	c, marks := layout.Cursor{Next: w.next, SentBelow: w.doubtBelow}, slices.Clone(w.marks)
 	for i, m := range marks {
 		marks[i] &= done | inDoubt

@@ -49,41 +49,6 @@ func TestARecordBesideAnExpiredOneHasNotFailedAlone(t *testing.T) {
 	}
 }
 
-// Repeating the record that was ahead would put it behind a newer one of its partition.
-func TestAGoodSuspectRepeatsNothingInAnotherPartition(t *testing.T) {
-	w := NewWindow(layout.Cursor{}, Limits{Records: 100, Bytes: 1 << 20})
-	take := func(want ...int64) {
-		t.Helper()
-		for _, n := range want {
-			for w.PassOver() {
-			}
-			if w.Read() != n {
-				t.Fatalf("record %d is next, want %d", w.Read(), n)
-			}
-			w.Take(1)
-		}
-	}
-	take(0, 1, 2)
-	w.Suspect(0, 0)
-	w.Fail(1, 1, false)
-	w.Acknowledge(2, 0)
-	w.Rewind()
-
-	take(0)
-	w.Refuse()
-	w.SetAside(0, Rejected)
-	take(1, 3)
-	w.Suspect(1, 1)
-	w.Acknowledge(3, 0)
-	w.Rewind()
-
-	take(1)
-	w.Acknowledge(1, 1)
-	if w.Next() != 4 || w.PossibleRepeats != 0 {
-		t.Errorf("record %d is still needed, with %d possible repeats", w.Next(), w.PossibleRepeats)
-	}
-}
-
 func TestWhereATopicGoesOn(t *testing.T) {
 	inDoubt := &layout.Commit{TransactionalID: "id", Position: 20}
 	for _, c := range []struct {

@@ -11,6 +11,7 @@ import "slices"
 // are sent again only if a suspect before them proves good. So invalid records alone repeat nothing.
 type suspects struct {
 	suspected   map[int32]int64   // the first suspect of each partition since the last rewind
+	suspectIn   map[int64]int32   // the partition in which each suspect failed; Rewind removes those below next
 	cleared     int               // how many have got through since a record last failed as invalid
 	tookSuspect bool              // the last record that was taken is a suspect
 	aheadIn     map[int32][]int64 // by partition, the records marked as ahead; Rewind removes those below next
@@ -37,6 +38,10 @@ func (w *Window) Suspect(n int64, partition int32) {
 	w.exit(false)
 	w.marks[n-w.next] = w.marks[n-w.next]&^away | suspect
 	w.suspected, w.cleared = withFailure(w.suspected, n, partition), 0
+	if w.suspectIn == nil {
+		w.suspectIn = make(map[int64]int32)
+	}
+	w.suspectIn[n] = partition
 }
 
 // trying reports whether suspects are in the producer. No other record may follow them there.
@@ -59,7 +64,8 @@ func (w *Window) markAhead(n int64, partition int32) {
 
 // clear notes that a suspect is good, so that the records which got in ahead of it must follow it again.
 // Those of other partitions must not, as newer ones may have been delivered behind them.
-func (w *Window) clear(n int64, partition int32) {
+func (w *Window) clear(n int64) {
+	partition := w.suspectIn[n]
 	w.marks[n-w.next] &^= suspect
 	w.cleared++
 	for _, later := range w.aheadIn[partition] {
@@ -69,6 +75,25 @@ func (w *Window) clear(n int64, partition int32) {
 		}
 	}
 	w.forgetAhead(partition, func(later int64) bool { return later > n })
+}
+
+// finishAhead counts as delivered the records that are ahead of no suspect any more. It runs
+// once sending has ended. To send them again would put them behind newer records.
+func (w *Window) finishAhead() {
+	var open map[int32]int64
+	for n, partition := range w.suspectIn {
+		if n >= w.next && w.marks[n-w.next]&(suspect|away) == suspect {
+			open = withFailure(open, n, partition)
+		}
+	}
+	for partition, records := range w.aheadIn {
+		for _, n := range records {
+			if n >= w.next && w.marks[n-w.next] == ahead && !overtakes(open, n, partition) {
+				w.Delivered++
+				w.finish(n)
+			}
+		}
+	}
 }
 
 func (w *Window) forgetAhead(partition int32, which func(n int64) bool) {

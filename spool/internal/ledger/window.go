@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"maps"
 	"math"
 
 	"github.com/weir/weir/internal/core/planted"
@@ -181,7 +182,7 @@ func (w *Window) Take(size int) {
 func (w *Window) Acknowledge(n int64, partition int32) {
 	w.unanswered--
 	if n >= w.next && w.marks[n-w.next]&suspect != 0 {
-		w.clear(n, partition)
+		w.clear(n)
 	}
 	switch {
 	case w.limits.Transactional:
@@ -295,6 +296,7 @@ func (w *Window) Rewind() {
 		}
 	}
 	w.read, w.failed, w.suspected = w.next, nil, nil
+	maps.DeleteFunc(w.suspectIn, func(n int64, _ int32) bool { return n < w.next })
 	for partition := range w.aheadIn {
 		w.forgetAhead(partition, func(n int64) bool { return n < w.next })
 	}
