@@ -180,7 +180,10 @@ func (l *eventLog) writeTrouble(t *diagnose.Trouble) {
 	if !l.admits(&l.troubled) {
 		return
 	}
-	level, attrs := slog.LevelInfo, []slog.Attr{slog.String("address", t.Address)}
+	level, attrs := slog.LevelInfo, []slog.Attr(nil)
+	if t.Address != "" {
+		attrs = append(attrs, slog.String("address", t.Address))
+	}
 	if t.Err != nil {
 		level, attrs = slog.LevelWarn, append(attrs, slog.Any("error", t.Err))
 	}

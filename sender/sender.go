@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/core/router"
 	"github.com/weir/weir/internal/core/spi"
 	"github.com/weir/weir/internal/core/spi/decl"
+	"github.com/weir/weir/internal/settings/secure"
 	"github.com/weir/weir/internal/usercode/isolate"
 )
 
@@ -61,7 +62,7 @@ type Sender struct {
 
 	stepWanted chan struct{} // asks the timer's goroutine for a step
 	quit       chan struct{}
-	running    sync.WaitGroup // the goroutines of the timer and the connections
+	running    sync.WaitGroup // the goroutines of the timer, the connections and the renewal
 }
 
 // New starts a sender for acc, whose start must be a reading of [time.Now]. It
@@ -91,6 +92,9 @@ func New(acc *accumulator.Accumulator, cfg Config) (*Sender, error) {
 	s.watch()
 	go s.callbacks.serve(s)
 	s.running.Go(s.keepTime)
+	if renewer, ok := cfg.SASL.(secure.Renewer); ok {
+		s.keepRenewed(renewer)
+	}
 	signal(s.stepWanted) // the accumulator may hold records already
 	return s, nil
 }

@@ -90,6 +90,7 @@ func Open(dir string, cfg weir.Config, opts Options) (*Spool, error) {
 		return nil, inDir("open", dir, err)
 	}
 	s.workers.Go(s.keep)
+	s.workers.Go(func() { s.admin.KeepRenewed(s.running, s.log) })
 	if s.transactional() {
 		s.workers.Go(s.shareProducers)
 	} else {

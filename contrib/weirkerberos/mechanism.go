@@ -3,6 +3,7 @@ package weirkerberos
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -10,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"weak"
 
 	"github.com/jcmturner/gokrb5/v8/client"
 	"github.com/jcmturner/gokrb5/v8/config"
@@ -43,15 +43,18 @@ const renewalWait = 2 * time.Second
 
 // A mechanism logs in to the brokers of one producer. Logins drive it: a connection needs a
 // ticket only to log in, and a keytab gives a new one at any time. Only a ticket cache
-// needs a timer. Closing the producer does not stop that: it ends when the mechanism is collected.
+// needs a timer.
 type mechanism struct {
 	settings
 	kdcs     kdcs
 	lastConf atomic.Pointer[conf] // the last good one
 	source   *source              // used by the login that has the turn of tgt
 	tgt      *slot
-	tickets  sync.Map // a *slot for each broker's host
+	tickets  sync.Map                    // a *slot for each broker's host
+	warn     atomic.Pointer[secure.Warn] // nil unless a producer uses the mechanism
 }
+
+var _ secure.Renewer = (*mechanism)(nil)
 
 // newMechanism reads the files that the settings name, and sends nothing.
 func newMechanism(given map[string]string, n network) (*mechanism, error) {
@@ -71,27 +74,37 @@ func newMechanism(given map[string]string, n network) (*mechanism, error) {
 	}
 	if cached != nil && !m.useKeytab {
 		_, _ = m.tgt.settle(cached, nil, false)
-		m.keepRenewed()
 	}
 	return m, nil
 }
 
-// keepRenewed renews a cache's TGT on a timer, since it cannot be had back once it has
-// ended, and no login may come before then. The timer does not keep the mechanism alive.
-func (m *mechanism) keepRenewed() {
-	// While there is nothing to renew, the cache is looked at this often for the result of a kinit.
-	const idle = time.Minute
-	wait := idle
-	if t, due := m.tgt.renewal(); t.valid(time.Now()) {
-		wait = max(min(time.Until(due), time.Until(t.end)-leastPause), leastPause)
+// KeepRenewed renews a cache's TGT on a timer, since it cannot be had back once it has
+// ended, and no login may come before then.
+func (m *mechanism) KeepRenewed(ctx context.Context, warn secure.Warn) {
+	m.warn.Store(&warn)
+	if m.useKeytab {
+		return
 	}
-	pointer := weak.Make(m)
-	time.AfterFunc(wait, func() {
-		if m := pointer.Value(); m != nil {
-			_, _ = m.tgt.get(context.Background(), m.fetchTGT) // a login that finds no ticket reports why
-			m.keepRenewed()
+	for {
+		wait := time.Minute // while there is nothing to renew, the cache is looked at for the result of a kinit
+		if t, due := m.tgt.renewal(); t.valid(time.Now()) {
+			wait = max(min(time.Until(due), time.Until(t.end)-leastPause), leastPause)
 		}
-	})
+		select {
+		case <-time.After(wait):
+			_, _ = m.tgt.get(ctx, m.fetchTGT) // a login that finds no ticket reports why
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// notRenewed logs err, if there is one and old stays in use: no login fails with it until that ends.
+func (m *mechanism) notRenewed(ctx context.Context, old *ticket, err error) {
+	if warn := m.warn.Load(); warn != nil && err != nil && old.valid(time.Now()) && !errors.Is(ctx.Err(), context.Canceled) {
+		(*warn)("A Kerberos ticket was not renewed",
+			fmt.Errorf("the ticket of %s for %s ends at %s: %w", old.client, old.server(), old.end.UTC().Format(time.RFC3339), err))
+	}
 }
 
 func (*mechanism) Name() string { return "GSSAPI" }
@@ -148,7 +161,11 @@ func (m *mechanism) ticket(ctx context.Context, s *slot, host string) (*ticket, 
 		}
 		return nil, err
 	}
-	return s.get(ctx, func(ctx context.Context, _ *ticket) (*ticket, error) { return m.fetchTicket(ctx, tgt, host) })
+	return s.get(ctx, func(ctx context.Context, old *ticket) (*ticket, error) {
+		t, err := m.fetchTicket(ctx, tgt, host)
+		m.notRenewed(ctx, old, err)
+		return t, err
+	})
 }
 
 // exchange reads krb5.conf again, so that KDCs can be replaced while the producer runs.
@@ -163,7 +180,12 @@ func (m *mechanism) exchange() exchange {
 func (m *mechanism) fetchTGT(ctx context.Context, old *ticket) (*ticket, error) {
 	x := m.exchange()
 	t, err := m.source.tgt(ctx, x, old)
-	return t, x.explain(err)
+	err = x.explain(err)
+	m.notRenewed(ctx, cmp.Or(t, old), err)
+	if t != nil {
+		return t, nil
+	}
+	return nil, err
 }
 
 // fetchTicket asks for the host as it was dialled, and then for its canonical name. This is

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,10 +24,12 @@ import (
 
 const module = "com.sun.security.auth.module.Krb5LoginModule required "
 
+// open returns a mechanism as a producer has it.
 func (w *world) open(given map[string]string) *mechanism {
 	w.t.Helper()
 	m, err := newMechanism(given, w)
 	must(w.t, err)
+	go m.KeepRenewed(w.t.Context(), func(string, error) {})
 	return m
 }
 
@@ -266,15 +268,85 @@ func TestHostsThatAreNoLongerDialledAreForgotten(t *testing.T) {
 	})
 }
 
-func TestRenewalEndsWithTheMechanism(t *testing.T) {
+// idleProducer has no connection, and returns the lines of its log when it is closed.
+func (w *world) idleProducer(given map[string]string) (m *mechanism, closeIt func() []string) {
+	m, err := newMechanism(given, w)
+	must(w.t, err)
+	var log bytes.Buffer
+	cfg := weir.DefaultConfig("127.0.0.1:9092")
+	cfg.SASL, cfg.Logger = m, slog.New(slog.NewTextHandler(&log, nil))
+	p, err := weir.New(cfg)
+	must(w.t, err)
+	return m, func() []string {
+		must(w.t, p.Close(w.t.Context()))
+		return slices.Collect(strings.Lines(log.String()))
+	}
+}
+
+func TestRenewalLastsFromNewUntilClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.kinit("orders")
-		w.open(nil)
-		runtime.GC()
+		_, err := newMechanism(nil, w) // as when settings are only checked
+		must(t, err)
+		_, closeIt := w.idleProducer(nil)
+		time.Sleep(ticketLife)
+		w.wantCount("renewal", 1, 1)
+		if lines := closeIt(); len(lines) > 0 {
+			t.Error(lines)
+		}
 		time.Sleep(2 * ticketLife)
-		w.wantCount("renewal", 0, 0)
+		w.wantCount("renewal", 1, 1)
 	})
+}
+
+func TestCloseEndsARenewalSilently(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.kinit("orders")
+		w.setAll("hung")
+		m, closeIt := w.idleProducer(nil)
+		_, due := m.tgt.renewal()
+		time.Sleep(time.Until(due) + time.Millisecond)
+		begin := time.Now()
+		if lines := closeIt(); len(lines) > 0 || time.Since(begin) > 0 {
+			t.Errorf("%q after %v", lines, time.Since(begin))
+		}
+		w.wantCount(firstKDC, 1, 1)
+	})
+}
+
+func TestAFailedRenewalIsLoggedWhileTheTicketLasts(t *testing.T) {
+	const tgt, silence = "krbtgt/WEIR.TEST@WEIR.TEST ends at 2000-01-01T01:00:00Z", "no KDC of WEIR.TEST answered"
+	for name, c := range map[string]struct {
+		keytab       bool
+		fault        func(*world)
+		ticket, says string
+	}{
+		"a cache":           {false, func(w *world) { w.setAll("down") }, tgt, silence},
+		"a keytab":          {true, func(w *world) { w.setAll("hung") }, tgt, silence},
+		"a replaced key":    {true, func(w *world) { addKey(w.keys, "orders", home, 2) }, tgt, errWrongKey.Error()},
+		"a broker's ticket": {true, func(w *world) { w.setAll("down") }, "kafka/" + broker, silence},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w, given := newWorld(t), map[string]string{}
+			if w.kinit("orders"); c.keytab {
+				given[keytabName], given[principalName] = w.path("keytab"), "orders"
+			}
+			m, closeIt := w.idleProducer(given)
+			must(t, w.visit(m, broker))
+			c.fault(w)
+			time.Sleep(ticketLife - 5*time.Minute)
+			must(t, w.visit(m, broker))
+			lines := closeIt()
+			isWanted := func(line string) bool {
+				return strings.Contains(line, "level=WARN") && strings.Contains(line, c.ticket) && strings.Contains(line, c.says)
+			}
+			if !slices.ContainsFunc(lines, isWanted) || len(lines) > 10 || strings.Contains(fmt.Sprint(lines), "s3cr") {
+				t.Errorf("%s: %q", name, lines)
+			}
+		})
+	}
 }
 
 func TestTheCacheComesBeforeTheKeytab(t *testing.T) {

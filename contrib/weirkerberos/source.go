@@ -53,7 +53,8 @@ func both(cacheErr, keytabErr error) error {
 	return fmt.Errorf("%w; and %w", cacheErr, keytabErr)
 }
 
-// tgt returns a TGT to replace old, which may be nil.
+// tgt returns a TGT to replace old, which may be nil. If the cache's is due but
+// still the best, it returns that together with the reason why there is no newer one.
 func (s *source) tgt(ctx context.Context, x exchange, old *ticket) (*ticket, error) {
 	if !s.useCache {
 		return s.logIn(ctx, x)
@@ -71,6 +72,7 @@ func (s *source) tgt(ctx context.Context, x exchange, old *ticket) (*ticket, err
 			if renewed, s.notRenewed = x.renew(ctx, cached); s.notRenewed == nil {
 				return renewed, nil
 			}
+			err = s.notRenewed
 		}
 	}
 	if s.useKeytab {
@@ -80,10 +82,7 @@ func (s *source) tgt(ctx context.Context, x exchange, old *ticket) (*ticket, err
 		}
 		err = both(err, keytabErr)
 	}
-	if cached != nil {
-		return cached, nil // it is valid a little longer
-	}
-	return nil, err
+	return cached, err
 }
 
 // cachedTGT returns a valid TGT: the cache's, or old if that is a renewal of it.

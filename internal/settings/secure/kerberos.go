@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 )
 
-// The module contrib/weirkerberos calls RegisterKerberos, KerberosOptions and OnRefusal.
-// A program may pair its released versions with any later weir, so these three keep their signatures.
+// The module contrib/weirkerberos calls RegisterKerberos, KerberosOptions and OnRefusal, and has a Renewer.
+// A program may pair its released versions with any later weir, so these four keep their signatures.
 
 // KerberosPointer tells a user how to get Kerberos.
 const KerberosPointer = `weir has no Kerberos unless a program imports _ "github.com/weir/weir/contrib/weirkerberos", which the weir command does not`
@@ -53,6 +53,16 @@ func OnRefusal(ctx context.Context, refused func() (note error)) {
 		login.token.Store(&token{refused: refused})
 	}
 }
+
+// A Renewer is a mechanism whose credentials need care between logins.
+type Renewer interface {
+	// KeepRenewed is called on a goroutine of its own when a producer or a spool starts, and must return
+	// when ctx ends, at Close. Until then the mechanism may call warn, from logins too.
+	KeepRenewed(ctx context.Context, warn Warn)
+}
+
+// Warn logs an error that holds no secret.
+type Warn func(what string, err error)
 
 // ForKerberos reports whether a setting means nothing to any other mechanism.
 func ForKerberos(name string) bool {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"strconv"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/core/config"
 	"github.com/weir/weir/internal/core/ping"
 	"github.com/weir/weir/internal/core/protocol"
+	"github.com/weir/weir/internal/settings/secure"
 	"github.com/weir/weir/internal/transport"
 	"github.com/weir/weir/sender"
 	"github.com/weir/weir/spool/internal/ledger"
@@ -28,6 +30,13 @@ type Client struct {
 
 // New returns a client with a producer's addresses, security and timeouts.
 func New(cfg sender.Config) *Client { return &Client{cfg: cfg, turns: make(chan struct{}, 8)} }
+
+// KeepRenewed lets the client's SASL mechanism, which no producer has, renew its credentials until ctx ends.
+func (c *Client) KeepRenewed(ctx context.Context, log *slog.Logger) {
+	if renewer, ok := c.cfg.SASL.(secure.Renewer); ok {
+		renewer.KeepRenewed(ctx, func(what string, err error) { log.Warn(what, "error", err) })
+	}
+}
 
 // Position returns a group's offset for partition 0 of a topic. It fails while a transaction could still change that.
 func (c *Client) Position(ctx context.Context, group, topic string) (p ledger.Position, err error) {
