@@ -46,7 +46,7 @@ type Options struct {
 	// ManualPartitions sends each record to its Partition, as [kgo.ManualPartitioner] does.
 	// One that the topic lacks is waited for until the record's deadline, where franz-go fails it at once.
 	ManualPartitions bool
-	// MaxBufferedRecords bounds the records whose promises have yet to run, as [kgo.MaxBufferedRecords]
+	// MaxBufferedRecords bounds the records that are buffered or await their promises, as [kgo.MaxBufferedRecords]
 	// does, and is 50,000 if zero. At the limit Produce waits, for at most the Config's MaxBlock and
 	// whatever its policy for a full buffer. The Config's BufferMemory bounds their bytes.
 	MaxBufferedRecords int
@@ -108,6 +108,7 @@ func New(cfg weir.Config, options Options) (*Client, error) {
 // The record fails if ctx or r.Context has already ended, or if ctx ends during a wait for memory.
 // The earlier of their deadlines is its [weir.Record.Deadline]. If one is canceled later, the
 // record is withdrawn if it is unsent by the time that no record with a live context is outstanding.
+// Otherwise it is still sent, and the promise tells its true outcome.
 func (c *Client) Produce(ctx context.Context, r *kgo.Record, promise func(*kgo.Record, error)) {
 	c.produce(ctx, r, promise, true)
 }
@@ -117,7 +118,8 @@ func (c *Client) TryProduce(ctx context.Context, r *kgo.Record, promise func(*kg
 	c.produce(ctx, r, promise, false)
 }
 
-func (c *Client) produce(ctx context.Context, r *kgo.Record, promise func(*kgo.Record, error), mayWait bool) {
+// produce returns the record's tag. That means nothing once the promise is on its way.
+func (c *Client) produce(ctx context.Context, r *kgo.Record, promise func(*kgo.Record, error), mayWait bool) (tag uint64) {
 	if ctx == nil {
 		ctx = context.Background()
 	}
@@ -133,7 +135,7 @@ func (c *Client) produce(ctx context.Context, r *kgo.Record, promise func(*kgo.R
 	}
 	if !hasTag {
 		if record.Tag, hasTag = c.addOrRefuse(entry{r, promise}, ending, mayWait); !hasTag {
-			return
+			return 0
 		}
 	}
 	var err error
@@ -147,6 +149,7 @@ func (c *Client) produce(ctx context.Context, r *kgo.Record, promise func(*kgo.R
 	} else if ending.err() != nil { // it may have ended, and been purged for, on the record's way into the buffer
 		c.pending.purgeIfDue()
 	}
+	return record.Tag
 }
 
 // addOrRefuse is for a record that could not be added at once. If it returns false, the promise is on its way.
@@ -180,33 +183,6 @@ func (c *Client) awaitRoom(e entry, ending contexts) (tag uint64, ok bool) {
 		tag, ok = c.pending.add(e, ending)
 	}
 	return tag, ok
-}
-
-// ProduceSync is [kgo.Client.ProduceSync]: it calls [Client.Produce] for each record, ends the linger,
-// and waits for the promises. The results are in the order of the records.
-//
-// So a canceled ctx ends the call only once its records are withdrawn or delivered, and
-// [context.Canceled] means that a record was not written. A deadline ends it on time; then the
-// MaybeWritten of the [*weir.DeliveryError] tells whether the record may have been written.
-func (c *Client) ProduceSync(ctx context.Context, rs ...*kgo.Record) kgo.ProduceResults {
-	results := make(kgo.ProduceResults, len(rs))
-	if len(rs) == 0 {
-		return results
-	}
-	waiting, finish := context.WithCancel(context.Background())
-	defer finish()
-	left := len(rs) // belongs to the promises
-	for i, r := range rs {
-		c.Produce(ctx, r, func(r *kgo.Record, err error) {
-			results[i] = kgo.ProduceResult{Record: r, Err: err}
-			if left--; left == 0 {
-				finish()
-			}
-		})
-	}
-	_ = c.producer.Flush(waiting) // only to end the linger
-	<-waiting.Done()
-	return results
 }
 
 // Flush is [kgo.Client.Flush]. It waits until every promise has run and no caller waits for room,
@@ -252,5 +228,6 @@ func (c *Client) Close() {
 	c.pending.close()
 }
 
-// Stats is [weir.Producer.Stats]. Its BufferedBytes stands for [kgo.Client.BufferedProduceBytes].
+// Stats is [weir.Producer.Stats], so package weirprom can collect from a Client.
+// Its BufferedBytes stands for [kgo.Client.BufferedProduceBytes].
 func (c *Client) Stats() weir.Stats { return c.producer.Stats() }

@@ -3,6 +3,7 @@ package weirkgo_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -141,15 +142,10 @@ func TestAnEndedContextWithdrawsItsRecords(t *testing.T) {
 	inRig(t, func(r *rig) {
 		c := r.client()
 		r.Inject(fault.Refuse())
-		canceledSoon := func() context.Context {
-			ctx, cancel := context.WithCancel(r.Context())
-			time.AfterFunc(time.Second, cancel)
-			return ctx
-		}
-		wantError(r.T, <-produce(canceledSoon(), c, new(kgo.Record)), context.Canceled)
-		wantError(r.T, <-produce(r.Context(), c, &kgo.Record{Context: canceledSoon()}), context.Canceled)
-		wantError(r.T, c.ProduceSync(canceledSoon(), new(kgo.Record)).FirstErr(), context.Canceled)
-		wantError(r.T, c.ProduceSync(r.Context(), &kgo.Record{Context: canceledSoon()}).FirstErr(), context.Canceled)
+		wantError(r.T, <-produce(r.canceledAfter(time.Second), c, new(kgo.Record)), context.Canceled)
+		wantError(r.T, <-produce(r.Context(), c, &kgo.Record{Context: r.canceledAfter(time.Second)}), context.Canceled)
+		wantError(r.T, c.ProduceSync(r.canceledAfter(time.Second), new(kgo.Record)).FirstErr(), context.Canceled)
+		wantError(r.T, c.ProduceSync(r.Context(), &kgo.Record{Context: r.canceledAfter(time.Second)}).FirstErr(), context.Canceled)
 
 		wanted := produce(context.Background(), c, kgo.StringRecord("wanted"))
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
@@ -190,16 +186,20 @@ func TestErrorsAreFranzGos(t *testing.T) {
 		"missing topic": {kgo.Record{Topic: "missing"}, fault.Heal(), []error{kerr.UnknownTopicOrPartition}},
 		"invalid topic": {kgo.Record{Topic: "not valid"}, fault.Heal(), []error{kerr.InvalidTopicException}},
 		"forbidden":     {kgo.Record{}, fault.Error("TOPIC_AUTHORIZATION_FAILED"), []error{kerr.TopicAuthorizationFailed}},
-		"retries":       {kgo.Record{}, fault.Error("NOT_ENOUGH_REPLICAS"), []error{kgo.ErrRecordRetries, kerr.NotEnoughReplicas}},
+		"retries":       {kgo.Record{}, fault.Error("NOT_ENOUGH_REPLICAS"), []error{kerr.NotEnoughReplicas}},
+		"no answers":    {kgo.Record{}, fault.StoreSilently(), []error{kgo.ErrRecordRetries}},
 		"outage":        {kgo.Record{}, fault.Refuse(), []error{kgo.ErrRecordTimeout, weir.ErrExpired}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inRig(t, func(r *rig) {
-				r.cfg.Retries, r.cfg.DeliveryTimeout = 2, time.Minute
+				r.cfg.Retries, r.cfg.RequestTimeout, r.cfg.DeliveryTimeout = 2, 5*time.Second, time.Minute
 				client, first, second := r.client(), c.record, c.record
 				r.Inject(c.fault)
 				wantError(r.T, <-produce(r.Context(), client, &first), c.want...)
-				wantError(r.T, client.ProduceSync(r.Context(), &second).FirstErr(), c.want...)
+				err := client.ProduceSync(r.Context(), &second).FirstErr()
+				if wantError(r.T, err, c.want...); errors.Is(err, kgo.ErrRecordRetries) != slices.Contains(c.want, kgo.ErrRecordRetries) {
+					r.Errorf("franz-go gives ErrRecordRetries only if no broker has given an error: got %v", err)
+				}
 				if first.Offset != -1 || second.Offset != -1 || first.Timestamp.IsZero() {
 					r.Errorf("%d, %d, %v", first.Offset, second.Offset, first.Timestamp)
 				}
@@ -266,22 +266,6 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 	if _, err := weirkgo.New(cfg, weirkgo.Options{}); err == nil || !strings.Contains(err.Error(), "transactional.id") {
 		t.Error(err)
 	}
-}
-
-func TestACanceledProduceSyncTellsWhatBecameOfItsRecord(t *testing.T) {
-	inRig(t, func(r *rig) {
-		c := r.client()
-		r.Inject(fault.Refuse())
-		wanted := produce(context.Background(), c, new(kgo.Record))
-		ctx, cancel := context.WithCancel(r.Context())
-		time.AfterFunc(time.Second, cancel)
-		time.AfterFunc(time.Minute, func() { r.Inject(fault.Heal()) })
-		err := c.ProduceSync(ctx, new(kgo.Record)).FirstErr()
-		must(r.T, errors.Join(<-wanted, c.Flush(r.Context())))
-		if stored := len(r.Records("orders")); (err == nil) != (stored == 2) {
-			r.Errorf("%v, and %d are stored", err, stored)
-		}
-	})
 }
 
 func TestProduceSyncFollowsEarlierPromisesAndDoesNotLinger(t *testing.T) {

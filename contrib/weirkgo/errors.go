@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/accumulator"
 )
 
 // A translatedError is one of weir's, together with the one that franz-go gives in its place.
@@ -39,7 +40,7 @@ func refusalError(ctx context.Context, topic string, err error) error {
 // deliveryError translates the error in a result. contextErr is that of the record's context.
 func deliveryError(err, contextErr error, retries int) error {
 	failure, _ := errors.AsType[*weir.DeliveryError](err)
-	code, hasCode := errors.AsType[*kerr.Error](err)
+	_, hasCode := errors.AsType[*kerr.Error](err)
 	var franz error
 	switch {
 	case failure.OwnDeadline:
@@ -56,12 +57,21 @@ func deliveryError(err, contextErr error, retries int) error {
 		franz = kgo.ErrMaxBuffered
 	case errors.Is(err, weir.ErrRecordTooLarge) && !hasCode:
 		franz = kerr.MessageTooLarge
-	case failure.Attempts > retries && (!hasCode || code.Retriable):
+	case failure.Attempts > retries && !hasCode:
 		franz = kgo.ErrRecordRetries
 	default:
 		return err // it wraps the broker's error, which is kerr's
 	}
 	return &translatedError{franz, err}
+}
+
+// stillBuffered is the error of a record for which ProduceSync has stopped waiting.
+func stillBuffered(topic string, contextErr error) error {
+	return &translatedError{contextErr, &weir.DeliveryError{
+		Cause: weir.CauseCanceled, MaybeWritten: true,
+		Topic: topic, Partition: accumulator.Unassigned, Records: 1, Broker: accumulator.NoDestination,
+		Diagnosis: "ProduceSync stopped waiting, but could not withdraw the record, which may still be sent.",
+	}}
 }
 
 var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)

@@ -36,8 +36,8 @@ type outcomes struct {
 	mu        sync.Mutex
 	hasRoom   sync.Cond
 	queue     []outcome
-	refusals  int             // in queue
-	flushes   []chan struct{} // are closed after the promises of queue
+	refusals  int      // in queue
+	tasks     []func() // run after the promises of queue
 	isServed  bool
 	isClosing bool // lifts the bound, since a promise may be what calls Close
 }
@@ -51,24 +51,36 @@ func (q *outcomes) add(o outcome) {
 		q.refusals++
 	}
 	q.queue = append(q.queue, o)
+	q.serveLocked()
+	q.mu.Unlock()
+}
+
+// addTask has task run like a promise, after those of the outcomes so far.
+func (q *outcomes) addTask(task func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.tasks = append(q.tasks, task)
+	q.serveLocked()
+}
+
+func (q *outcomes) serveLocked() {
 	if !q.isServed {
 		q.isServed = true
 		go q.serve()
 	}
-	q.mu.Unlock()
 }
 
 // take exchanges the queue for spare. If it returns nothing, its caller must end.
-func (q *outcomes) take(spare []outcome) ([]outcome, []chan struct{}) {
+func (q *outcomes) take(spare []outcome) ([]outcome, []func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	queue, flushes := q.queue, q.flushes
-	if q.isServed = len(queue)+len(flushes) > 0; !q.isServed {
+	queue, tasks := q.queue, q.tasks
+	if q.isServed = len(queue)+len(tasks) > 0; !q.isServed {
 		return nil, nil
 	}
-	q.queue, q.refusals, q.flushes = spare[:0], 0, nil
+	q.queue, q.refusals, q.tasks = spare[:0], 0, nil
 	q.hasRoom.Broadcast()
-	return queue, flushes
+	return queue, tasks
 }
 
 // await returns once the promises of the outcomes so far have run.
@@ -79,7 +91,7 @@ func (q *outcomes) await(ctx context.Context) error {
 		return nil
 	}
 	reached := make(chan struct{})
-	q.flushes = append(q.flushes, reached)
+	q.tasks = append(q.tasks, func() { close(reached) })
 	q.mu.Unlock()
 	select {
 	case <-reached:
@@ -98,8 +110,8 @@ func (q *outcomes) liftBound() {
 
 func (c *Client) servePromises() {
 	for spare := c.spare; ; {
-		queue, flushes := c.outcomes.take(spare)
-		if len(queue)+len(flushes) == 0 {
+		queue, tasks := c.outcomes.take(spare)
+		if len(queue)+len(tasks) == 0 {
 			return
 		}
 		pages := c.pending.snapshot()
@@ -112,8 +124,8 @@ func (c *Client) servePromises() {
 		c.pending.purgeIfDue()
 		clear(queue)
 		spare, c.spare = queue, queue
-		for _, reached := range flushes {
-			close(reached)
+		for _, task := range tasks {
+			task()
 		}
 	}
 }
@@ -122,6 +134,7 @@ const groupSize = 64
 
 // keepPromises goes over the group once for each step. A loop that takes no lock and calls
 // no promise lets the processor fetch many pages, or many records, at once.
+// An entry is empty if ProduceSync has stopped waiting for its record.
 func (c *Client) keepPromises(pages []*page, group []outcome) {
 	var entries [groupSize]entry
 	for i := range group {
@@ -134,22 +147,36 @@ func (c *Client) keepPromises(pages []*page, group []outcome) {
 	c.fetched = fetch(entries[:len(group)])
 	for i := range group {
 		o := &group[i]
+		if entries[i].record == nil {
+			continue
+		}
 		if c.fillIn(entries[i].record, o); o.err != nil && !o.isRefusal {
 			o.err = deliveryError(o.err, pages[o.tag/pageSize].contexts.err(), c.cfg.Retries)
 		}
 	}
 	for i, e := range entries[:len(group)] {
-		c.hooks.tellUnbuffered(e.record, group[i].err)
-		if e.promise != nil {
-			e.promise(e.record, group[i].err)
+		if e.record != nil {
+			c.tell(e, group[i].err)
 		}
+	}
+}
+
+// tell gives a record back to the program, after which it must not be touched.
+func (c *Client) tell(e entry, err error) {
+	for _, hook := range c.hooks.unbuffered {
+		hook.OnProduceRecordUnbuffered(e.record, err)
+	}
+	if e.promise != nil {
+		e.promise(e.record, err)
 	}
 }
 
 // fetch reads a field on each cache line of the records. Its result only keeps the reads from being optimized away.
 func fetch(entries []entry) (sum int64) {
 	for _, e := range entries {
-		sum += int64(len(e.record.Key)) + int64(len(e.record.Headers)) + int64(len(e.record.Topic)) + e.record.Offset
+		if r := e.record; r != nil {
+			sum += int64(len(r.Key)) + int64(len(r.Headers)) + int64(len(r.Topic)) + r.Offset
+		}
 	}
 	return sum
 }

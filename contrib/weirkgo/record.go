@@ -30,12 +30,6 @@ func (h *hooks) init(all []kgo.Hook) error {
 	return nil
 }
 
-func (h *hooks) tellUnbuffered(r *kgo.Record, err error) {
-	for _, hook := range h.unbuffered {
-		hook.OnProduceRecordUnbuffered(r, err)
-	}
-}
-
 // convert fills in what franz-go does before it buffers a record, and copies all but its headers to record.
 func (c *Client) convert(ctx context.Context, r *kgo.Record, record *weir.Record) contexts {
 	if r.Context == nil {
