@@ -12,6 +12,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/plugin/kotel"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir/weir/contrib/weirkgo"
 	"github.com/weir/weir/fault"
@@ -21,6 +27,7 @@ func (k *kafka) testFranzPrograms(t *testing.T) {
 	k.compareTwins(t, "franz-go", map[string]func(*twin){
 		"keys": franzKeys, "shapes": franzShapes, "manual": franzManual, "hooks": franzHooks, "refusals": franzRefusals,
 		"broker errors": franzBrokerErrors, "lost answer": franzLostAnswer, "outage": franzOutage,
+		"cancellation": franzCancellation, "kotel": franzTraced,
 	})
 }
 
@@ -59,30 +66,28 @@ func (w *twin) franz(setup franzSetup) (client franzClient) {
 	return client
 }
 
-// matches lists what errors.Is finds of the errors that programs look for.
+// matches lists what errors.Is finds of the errors that programs look for. If that is nothing, the words must agree.
 func matches(err error) (found []error) {
 	if err == nil {
 		return nil
 	}
-	found = append(found, errors.New("what failed"))
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
 		found = append(found, errors.New(code.Message))
 	}
-	for _, known := range []error{kgo.ErrRecordTimeout, kgo.ErrMaxBuffered, kgo.ErrClientClosed, context.Canceled, context.DeadlineExceeded} {
+	for _, known := range []error{kgo.ErrRecordTimeout, kgo.ErrRecordRetries, kgo.ErrMaxBuffered, kgo.ErrClientClosed, context.Canceled, context.DeadlineExceeded} {
 		if errors.Is(err, known) {
 			found = append(found, known)
 		}
+	}
+	if len(found) == 0 {
+		return []error{err}
 	}
 	return found
 }
 
 // promise notes the fields that franz-go fills in, apart from the producer's ID and epoch.
 func (w *twin) promise(r *kgo.Record, err error) {
-	when := fmt.Sprint(r.Timestamp.UnixNano())
-	if age := time.Since(r.Timestamp); 0 <= age && age < patience && r.Timestamp.Nanosecond()%1e6 == 0 {
-		when = "now"
-	}
-	w.note(fmt.Sprintf("%s %d %06d %.20q", r.Topic, r.Partition, r.Offset, r.Key), r.LeaderEpoch, when, r.Attrs, r.Context != nil, matches(err))
+	w.note(fmt.Sprintf("%s %d %06d %.20q", r.Topic, r.Partition, r.Offset, r.Key), r.LeaderEpoch, when(r.Timestamp), r.Attrs, r.Context != nil, matches(err))
 }
 
 func (w *twin) produceSync(ctx context.Context, client franzClient, r *kgo.Record) {
@@ -140,8 +145,15 @@ func franzManual(w *twin) {
 	for n, partition := range []int32{2, 0, 2, -1, 3} {
 		r := keyedRecord(n)
 		r.Partition = partition
-		err := client.ProduceSync(bounded(w.T), r).FirstErr()
-		w.note(r.Partition, r.Offset, err != nil)
+		switch err := client.ProduceSync(bounded(w.T), r).FirstErr(); partition {
+		case -1:
+			w.wantError(err, "invalid record partitioning choice of -1", "partition -1 is negative")
+		case 3:
+			w.wantError(err, "invalid record partitioning choice of 3", "Expiring 1 record.* for "+w.name+"-3")
+		default:
+			must(w.T, err)
+		}
+		w.note(r.Partition, r.Offset)
 	}
 	w.noteLog()
 }
@@ -228,7 +240,7 @@ func franzOutage(w *twin) {
 
 	client.Produce(context.Background(), kgo.SliceRecord(make([]byte, 40<<10)), tell)
 	client.TryProduce(context.Background(), kgo.SliceRecord(make([]byte, 40<<10)), tell)
-	w.note(matches(<-outcomes), matches(client.Flush(short)), client.Ping(short) != nil)
+	w.note(matches(<-outcomes), matches(client.Flush(short)), matches(client.Ping(short)))
 	client.Close()
 	w.note(matches(<-outcomes))
 
@@ -237,4 +249,60 @@ func franzOutage(w *twin) {
 	w.inject(fault.Heal())
 	w.produceSync(bounded(w.T), w.franz(franzSetup{}), keyedRecord(3))
 	w.noteLog()
+}
+
+// franzCancellation cancels a call in an outage, while a record for another topic is still wanted.
+func franzCancellation(w *twin) {
+	w.createTopic(1)
+	other := w.name + "-other"
+	w.kafka.createTopic(w.T, other, 1, w.kafka.Brokers)
+	w.behindProxy()
+	w.inject(fault.Refuse())
+	client, wanted := w.franz(franzSetup{}), make(chan error, 1)
+	client.Produce(bounded(w.T), &kgo.Record{Topic: other}, func(_ *kgo.Record, err error) { wanted <- err })
+	ctx, cancel := context.WithCancel(w.Context())
+	time.AfterFunc(200*time.Millisecond, cancel)
+	err := client.ProduceSync(ctx, keyedRecord(0)).FirstErr()
+	w.note(matches(err))
+	w.wantError(err, "^context canceled$", "may still be sent")
+	w.inject(fault.Heal())
+	must(w.T, errors.Join(<-wanted, client.Flush(bounded(w.T))))
+	if stored := w.kafka.countRecords(w.T, w.name); stored > 1 || stored == 1 && !w.isAdapter {
+		w.Errorf("%d records are stored", stored)
+	}
+}
+
+// franzTraced has a library that was written for franz-go trace the records, and go on from them in a consumer.
+func franzTraced(w *twin) {
+	w.createTopic(3)
+	spans := tracetest.NewSpanRecorder()
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
+	tracer := kotel.NewTracer(kotel.TracerProvider(provider), kotel.TracerPropagator(propagation.TraceContext{}))
+	client := w.franz(franzSetup{opts: []kgo.Opt{kgo.WithHooks(tracer)}, options: weirkgo.Options{Hooks: []kgo.Hook{tracer}}})
+	ctx, request := provider.Tracer("program").Start(bounded(w.T), "request")
+	defer request.End()
+	w.produceSync(ctx, client, keyedRecord(0))
+	for n := 1; n < 20; n++ {
+		client.Produce(ctx, keyedRecord(n), nil)
+	}
+	client.TryProduce(ctx, &kgo.Record{Key: []byte("tombstone")}, nil)
+	client.Produce(ctx, &kgo.Record{Key: []byte("too large"), Value: make([]byte, 2<<20)}, nil)
+	must(w.T, client.Flush(bounded(w.T)))
+	eventually(w.T, "every span has ended", func() bool { return len(spans.Ended()) == 22 }) // franz-go's Flush does not wait for a refusal
+	produced := spans.Ended()
+
+	placeOf := map[trace.SpanID]string{} // by the span that the consumer continues
+	must(w.T, w.kafka.Read(bounded(w.T), func(r *kgo.Record) {
+		tracer.OnFetchRecordBuffered(r)
+		received := trace.SpanFromContext(r.Context).(sdktrace.ReadOnlySpan)
+		placeOf[received.Parent().SpanID()] = fmt.Sprintf("stored %d %d %s", r.Partition, r.Offset, r.Key)
+	}, w.name))
+	for _, span := range produced {
+		place, isStored := placeOf[span.SpanContext().SpanID()]
+		if !span.Parent().Equal(request.SpanContext()) || isStored == (span.Status().Code == codes.Error) {
+			w.Errorf("the span with %v has the parent %v and the status %v: %s", span.Attributes(), span.Parent(), span.Status(), place)
+		}
+		w.note(span.Name(), span.SpanKind(), span.Status().Code, place, attributesOf(span))
+	}
+	w.sortNotes()
 }

@@ -249,7 +249,7 @@ func saramaAppendTime(w *twin) {
 	msg := w.message(0)
 	msg.Timestamp = time.Unix(1e9, 0)
 	w.send(w.saramaSync(), msg)
-	must(w.T, w.kafka.Read(bounded(w.T), func(r *kgo.Record) { w.note(r.Timestamp.Equal(msg.Timestamp)) }, w.name))
+	must(w.T, w.kafka.Read(bounded(w.T), func(r *kgo.Record) { w.note(when(msg.Timestamp), r.Timestamp.Sub(msg.Timestamp)) }, w.name))
 }
 
 // noteCommitted notes what a read_committed consumer gets, up to the value last.
@@ -389,12 +389,13 @@ func saramaNoLeader(w *twin) {
 	manual := w.saramaSync(quick, func(c *sarama.Config) { c.Producer.Partitioner, c.Producer.Retry.Max = sarama.NewManualPartitioner, 0 })
 	for _, msg := range w.messages(0, 3) {
 		partition, offset, err := manual.SendMessage(msg)
-		w.note(partition, offset, errors.Is(err, sarama.ErrLeaderNotAvailable)) // here sarama wraps it
+		code, _ := errors.AsType[sarama.KError](err) // here sarama wraps it
+		w.note(partition, offset, err == nil, code)
 	}
 	w.noteLog()
 }
 
-// In an outage sarama's error depends on the moment, so this compares only that there is one.
+// In an outage sarama's error is the network's, and depends on the moment.
 func saramaOutage(w *twin) {
 	w.createTopic(1)
 	w.behindProxy()
@@ -405,9 +406,11 @@ func saramaOutage(w *twin) {
 	w.send(p, w.message(0))
 	w.inject(fault.Refuse())
 	partition, offset, err := p.SendMessage(w.message(1))
-	w.note(partition, offset, err != nil)
-	_, err = w.newSaramaSync(saramaConfig(quick))
-	w.note(errors.Is(err, sarama.ErrOutOfBrokers))
+	w.note(partition, offset)
+	w.wantError(err, "EOF|refused|reset|broken pipe|closed|not connected|out of available brokers", "EOF|refused|reset|broken pipe")
+	if _, err = w.newSaramaSync(saramaConfig(quick)); !errors.Is(err, sarama.ErrOutOfBrokers) {
+		w.Errorf("the constructor gave %v", err)
+	}
 	w.noteLog()
 }
 
@@ -433,11 +436,7 @@ func saramaTraced(w *twin) {
 	must(w.T, w.kafka.Read(bounded(w.T), func(r *kgo.Record) { offsetOf[strings.Split(string(r.Headers[0].Value), "-")[2]] = r.Offset }, w.name))
 	for _, span := range spans.Ended() {
 		offset, isStored := offsetOf[span.SpanContext().SpanID().String()]
-		line := fmt.Sprint(span.Name(), span.Status(), offset, isStored)
-		for _, a := range span.Attributes() {
-			line += fmt.Sprintf(" %s=%v", a.Key, a.Value.AsInterface())
-		}
-		w.note(line)
+		w.note(span.Name(), span.Status(), offset, isStored, attributesOf(span))
 	}
 	if w.sortNotes(); len(spans.Ended()) != 21 || len(offsetOf) != 20 {
 		w.Errorf("%d spans, and %d of them in headers", len(spans.Ended()), len(offsetOf))
@@ -471,7 +470,9 @@ func (k securedKafka) testSaramaLogins(t *testing.T) {
 			w.addrs = []string{k.Brokers[0].Listeners["LOGIN"]}
 			w.send(w.saramaSync(as("alice", password)), w.message(0))
 			_, err := w.newSaramaSync(saramaConfig(as("alice", "wrong")))
-			w.note(errors.Is(err, sarama.ErrSASLAuthenticationFailed), err != nil)
+			if w.note(typed(err)); !errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+				w.Errorf("a wrong password gave %v", err)
+			}
 			w.noteLog()
 		}
 	}

@@ -9,9 +9,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/fault"
 	"github.com/weir/weir/internal/testcluster"
 )
@@ -73,6 +76,18 @@ func (w *twin) note(values ...any) {
 	w.lines = append(w.lines, strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(values...)), w.name, "NAME"))
 }
 
+// wantError is for an error that the two are known to word differently. Each must have its own words.
+func (w *twin) wantError(err error, original, adapter string) {
+	w.Helper()
+	want := original
+	if w.isAdapter {
+		want = adapter
+	}
+	if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+		w.Errorf("got %v, want an error with %q", err, want)
+	}
+}
+
 // sortNotes is for results whose order across partitions is open.
 func (w *twin) sortNotes() { slices.Sort(w.lines) }
 
@@ -95,7 +110,18 @@ func (w *twin) inject(faults ...fault.Fault) {
 	must(w.T, w.proxy.Inject(faults...))
 }
 
-// noteLog notes what Kafka holds. A timestamp counts if it is before 2020, since only the program sets such a one.
+// presentSpan is how far from the present a time is at least, if a program has set it.
+const presentSpan = 10 * time.Minute
+
+// when shows a time exactly, unless a client has read it from the clock.
+func when(t time.Time) string {
+	if age := time.Since(t); 0 <= age && age < presentSpan && t.Nanosecond()%1e6 == 0 {
+		return "now"
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
+
+// noteLog notes what Kafka holds.
 func (w *twin) noteLog() {
 	w.Helper()
 	var lines []string
@@ -104,15 +130,22 @@ func (w *twin) noteLog() {
 		for _, h := range r.Headers {
 			line += fmt.Sprintf(" %q=%s", h.Key, bytesOf(h.Value))
 		}
-		if r.Timestamp.Year() < 2020 {
-			line += fmt.Sprint(" at ", r.Timestamp.UnixMilli())
-		}
-		lines = append(lines, fmt.Sprint(line, " codec ", r.Attrs.CompressionType()))
+		lines = append(lines, fmt.Sprint(line, " at ", when(r.Timestamp), " codec ", r.Attrs.CompressionType(), " idempotent ", r.ProducerID >= 0))
 	}, w.name))
+	if len(lines) == 0 {
+		w.Error("nothing is stored")
+	}
 	slices.Sort(lines)
 	for _, line := range lines {
 		w.note(line)
 	}
+}
+
+func attributesOf(span sdktrace.ReadOnlySpan) (all []string) {
+	for _, a := range span.Attributes() {
+		all = append(all, fmt.Sprintf("%s=%v", a.Key, a.Value.AsInterface()))
+	}
+	return all
 }
 
 func bytesOf(b []byte) string {
@@ -122,5 +155,13 @@ func bytesOf(b []byte) string {
 	return fmt.Sprintf("%q", b)
 }
 
-// twinShapes gives both twins the same timestamps.
-var twinShapes = sync.OnceValue(everyShape)
+// twinShapes gives both twins the same timestamps, none of which can be taken for the present.
+var twinShapes = sync.OnceValue(func() []weir.Record {
+	records := everyShape()
+	for i := range records {
+		if t := &records[i].Timestamp; time.Since(*t).Abs() < presentSpan {
+			*t = t.Add(-2 * presentSpan)
+		}
+	}
+	return records
+})
