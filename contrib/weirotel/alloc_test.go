@@ -4,9 +4,11 @@ package weirotel_test
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"testing"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir/weir"
@@ -45,6 +47,34 @@ func TestProduceSyncAllocatesNoMoreThanWeirsOwn(t *testing.T) {
 		plain := testing.AllocsPerRun(100, func() { _, _ = p.Producer.ProduceSync(ctx, records...) })
 		if traced != plain {
 			r.t.Errorf("%v allocations, against %v", traced, plain)
+		}
+	})
+}
+
+// docs/reference/tracing.md gives this figure. A record that is not sampled takes the same room in the buffer.
+func TestWhatAWaitingRecordsSpanKeepsAllocated(t *testing.T) {
+	play(t, func(r *rig) {
+		const records = 10_000
+		r.opts.TracerProvider = sdktrace.NewTracerProvider() // the rig's recorder would hold more
+		heap := func() int {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.GC() // the second empties the pools
+			runtime.ReadMemStats(&stats)
+			return int(stats.HeapAlloc)
+		}
+		held := func(ctx context.Context) int {
+			p := r.producer("linger.ms=10000", "batch.size=1000000")
+			before := heap()
+			for range records {
+				must(r.t, p.Produce(ctx, weir.Record{Topic: topic}, func(weir.Result) {}))
+			}
+			return (heap() - before) / records
+		}
+		if bytes := held(r.sampled) - held(inTrace(r.t.Context(), 2, 0)); bytes < 700 || bytes > 1100 {
+			r.t.Errorf("a span holds %d bytes, and the manual says about 900", bytes)
+		} else {
+			r.t.Logf("a span holds %d bytes", bytes)
 		}
 	})
 }
