@@ -28,10 +28,10 @@ func (c *Client) ProduceSync(ctx context.Context, rs ...*kgo.Record) kgo.Produce
 	var (
 		left   = len(rs) // belongs to the promises, as results does
 		tags   = make([]uint64, len(rs))
-		ending = withEnding(nil, ctx)
+		ending = withEnding(ctx, nil)
 	)
 	for i, r := range rs {
-		ending = withEnding(ending, r.Context)
+		ending = withEnding(r.Context, ending)
 		tags[i] = c.produce(ctx, r, func(r *kgo.Record, err error) {
 			results[i] = kgo.ProduceResult{Record: r, Err: err}
 			if left--; left == 0 {
@@ -57,8 +57,8 @@ func (c *Client) ProduceSync(ctx context.Context, rs ...*kgo.Record) kgo.Produce
 	return results
 }
 
-// withEnding appends ctx if it can end, unless it ends together with the last of list.
-func withEnding(list []context.Context, ctx context.Context) []context.Context {
+// withEnding appends ctx to list if it can end, unless it ends together with the last one.
+func withEnding(ctx context.Context, list []context.Context) []context.Context {
 	if ctx == nil || ctx.Done() == nil || len(list) > 0 && list[len(list)-1].Done() == ctx.Done() {
 		return list
 	}
