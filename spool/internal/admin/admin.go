@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/core/metadata"
 	"github.com/weir/weir/internal/core/ping"
 	"github.com/weir/weir/internal/core/protocol"
+	"github.com/weir/weir/internal/settings/secure"
 	"github.com/weir/weir/internal/transport"
 	"github.com/weir/weir/sender"
 	"github.com/weir/weir/spool/internal/ledger"
@@ -28,6 +30,13 @@ type Client struct {
 
 // New returns a client with a producer's addresses, security and timeouts.
 func New(cfg sender.Config) *Client { return &Client{cfg: cfg, turns: make(chan struct{}, 8)} }
+
+// KeepRenewed lets the client's SASL mechanism, which no producer has, renew its credentials until ctx ends.
+func (c *Client) KeepRenewed(ctx context.Context, log *slog.Logger) {
+	if renewer, ok := c.cfg.SASL.(secure.Renewer); ok {
+		renewer.KeepRenewed(ctx, func(what string, err error) { log.Warn(what, "error", err) })
+	}
+}
 
 // Coordinator returns the address of a group's coordinator, as far as one broker knows.
 func (c *Client) Coordinator(ctx context.Context, group string) (string, error) {
