@@ -42,6 +42,9 @@ type Accumulator struct{}
 func (*Accumulator) Internal(core.Key) internals { return internals{} }
 type internals struct{}
 func (internals) Split() {}
+func Internal(core.Key) internals { return internals{} }
+type Queue struct{}
+func (Queue) Internal(int) {}
 `
 
 func TestOnlyABreakFails(t *testing.T) {
@@ -70,6 +73,7 @@ func TestOnlyABreakFails(t *testing.T) {
 		{"unexported field", "secret int", "hidden []int", ""},
 		{"internal function", "Helper()", "Other()", ""},
 		{"behind the hatch", "Split()", "Merge(int)", ""},
+		{"no hatch but by name", "Internal(int)", "Internal(string)", "Queue.Internal: changed"},
 		{"removed function", "First", "first", "First: removed"},
 		{"constant", "0.25", "0.75", "Share: value changed"},
 		{"wider interface", "Wait() int", "Wait() int; Name() string", "Strategy.Name: added"},

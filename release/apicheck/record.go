@@ -19,9 +19,13 @@ const preamble = `The public API, with the parts of internal packages that it ex
 
 `
 
-// hatch is the one exported method that is left out, with all that only it reaches.
-// Its argument is an internal type, so it is for the module's own packages.
-const hatch = "/accumulator.Accumulator).Internal"
+// isHatch reports whether an object is a function or method that is left out, with all that only it
+// reaches. It is called Internal and its argument is of an internal type, so no other module can call it.
+func isHatch(object types.Object) bool {
+	f, ok := object.(*types.Func)
+	return ok && f.Name() == "Internal" && f.Signature().Params().Len() == 1 &&
+		strings.Contains(f.Signature().Params().At(0).Type().String(), "/internal/")
+}
 
 // compilersName matches what the compiler calls a result that has no name.
 var compilersName = regexp.MustCompile(`#rv\d+ `)
@@ -42,7 +46,7 @@ func record(m *module) ([]byte, error) {
 	for _, pkg := range m.public {
 		r.stub(pkg)
 		for _, name := range pkg.Scope().Names() {
-			if object := pkg.Scope().Lookup(name); object.Exported() {
+			if object := pkg.Scope().Lookup(name); object.Exported() && !isHatch(object) {
 				r.declare(object)
 			}
 		}
@@ -153,7 +157,7 @@ func (r recorder) definition(pkg *types.Package, t types.Type) string {
 func (r recorder) methods(pkg *types.Package, t *types.Named) (text string) {
 	byName := func(a, b *types.Func) int { return strings.Compare(a.Name(), b.Name()) }
 	for _, method := range slices.SortedFunc(t.Methods(), byName) {
-		if (method.Exported() || seals(method)) && !strings.HasSuffix(method.FullName(), hatch) {
+		if (method.Exported() || seals(method)) && !isHatch(method) {
 			text += fmt.Sprintf("\nfunc (%s) %s%s", r.spell(pkg, method.Signature().Recv().Type()), method.Name(), r.signature(pkg, method))
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A Pass is the argument of Accumulator.Internal. No other module can name it, so
-// none will come to depend on that method by accident.
+// A Pass is the argument of the calls named Internal. No other module can name it, so
+// none will come to depend on them by accident.
 type Pass struct{ _ struct{} }
 
 // GateNeedsAddPartitionsToTxn is the accumulator.Gate of a partition that is not yet part of
