@@ -54,6 +54,8 @@ type Config struct {
 	Partitioner partition.Partitioner
 	// IgnoreKeys places every record as if it had no key. As in Java, it does
 	// nothing beside another partitioner (partitioner.ignore.keys).
+	//
+	// Deprecated: Set Partitioner to [partition.Random], which does the same.
 	IgnoreKeys bool
 	// RackAware keeps records without a key to the partitions whose leaders are in
 	// ClientRack, while one of those is healthy (partitioner.rack.aware).

@@ -24,7 +24,7 @@ func (a *Accumulator) AuditPools() error {
 	var chunks []*byte
 	for _, b := range batches {
 		if b.class != large {
-			chunks = append(chunks, unsafe.SliceData(b.records.Tail()))
+			chunks = append(chunks, unsafe.SliceData(wireInternals.Tail(&b.records)))
 		}
 	}
 	if noExtra != (extra{}) {

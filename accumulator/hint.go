@@ -34,7 +34,7 @@ func (q *Queue) prefetch(b *Batch, kind runKind) {
 // hint follows the append of a record of this size. It also starts to fetch the memory of the
 // next ones now, from the core that sent it last, which takes longer than an append.
 func (q *Queue) hint(b *Batch, last *callbackRun, size int) {
-	tail := b.records.Tail()
+	tail := wireInternals.Tail(&b.records)
 	record, run := uintptr(unsafe.Pointer(unsafe.SliceData(tail)))+uintptr(len(tail)), uintptr(unsafe.Pointer(last))
 	q.next.record, q.next.run = q.hintAt(record), q.hintAt(run)
 	room := cap(tail) - len(tail)

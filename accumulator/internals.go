@@ -4,7 +4,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/core/spi/decl"
+	"github.com/weir/weir/wire"
 )
+
+// wireInternals has no state, so a call of its methods is a direct one.
+var wireInternals = wire.Internal(decl.Pass{})
 
 // internals implements package spi, which lists its methods. Most of them stand
 // beside the state that they use.

@@ -73,7 +73,7 @@ func (p *pools) batch(class sizeClass) *Batch {
 	if !ok {
 		b = &Batch{class: class}
 	} else if rest := b.next; rest != nil {
-		prefetch.ForWriting(uintptr(unsafe.Pointer(rest.next)), uintptr(unsafe.Pointer(unsafe.SliceData(rest.records.Tail()))), uintptr(unsafe.Pointer(unsafe.SliceData(rest.runs))))
+		prefetch.ForWriting(uintptr(unsafe.Pointer(rest.next)), uintptr(unsafe.Pointer(unsafe.SliceData(wireInternals.Tail(&rest.records)))), uintptr(unsafe.Pointer(unsafe.SliceData(rest.runs))))
 		p.batches[class].Put(rest)
 	}
 	var chunk []byte
@@ -123,7 +123,7 @@ func (p *pools) recycle(b *Batch) {
 	// be handed to Fail. It is left to the collector, so that this is harmless.
 	reused := b.extra.failure == nil
 	var kept []byte
-	b.records.Release(func(chunk []byte) {
+	wireInternals.Release(&b.records, func(chunk []byte) {
 		if poisonFreedChunks {
 			poison(chunk)
 		}

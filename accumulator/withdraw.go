@@ -126,7 +126,7 @@ func (b *Batch) mayExpireWhole() bool {
 // moveSpan copies records of b to piece, which gives them their results from then on.
 func (a *Accumulator) moveSpan(b *Batch, s span, piece *Batch) {
 	runs := b.runs[s.firstRun:s.endRun]
-	for r, c := range decode(b.records.AppendRange(nil, int(s.from), int(s.to)), runs, nil) {
+	for r, c := range decode(wireInternals.AppendRange(nil, &b.records, int(s.from), int(s.to)), runs, nil) {
 		c.kind &^= timedRun
 		a.repack(piece, piece.records.SizeOf(r.Key, r.Value, r.Headers, c.timestamp), &r, &c)
 		b.extra.gone++

@@ -85,7 +85,8 @@ func FuzzBatch(f *testing.F) {
 // consume sends a batch through a request, and reads it as franz-go's consumer does.
 func consume(t *testing.T, codec wire.Codec, batch wire.ProduceBatch) []*kgo.Record {
 	t.Helper()
-	sent := wire.ProduceRequest{Version: protocol.MaxProduceVersion, Codec: codec, Batches: []wire.ProduceBatch{batch}}
+	batch.Codec = codec
+	sent := wire.ProduceRequest{Version: protocol.MaxProduceVersion, Batches: []wire.ProduceBatch{batch}}
 	received := kmsg.ProduceRequest{Version: sent.Version}
 	if err := received.ReadFrom(sent.AppendTo(nil)); err != nil {
 		t.Fatal(err)

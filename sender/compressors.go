@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/core/bytopic"
 	"github.com/weir/weir/internal/core/config"
+	"github.com/weir/weir/internal/core/spi/decl"
 	"github.com/weir/weir/wire"
 )
 
@@ -69,6 +70,10 @@ func (p *compressors) budget(bufferMemory int) int {
 	return budget
 }
 
+func compressorMemory(kind config.Compression, batchSize int) int {
+	return wire.Internal(decl.Pass{}).CompressorMemory(kind.Codec, kind.Level, batchSize)
+}
+
 // take waits its turn for a compressor of batches up to this size. It reports false if ctx ends first.
 func (p *compressors) take(ctx context.Context, kind config.Compression, batchSize, budget int) (compressor, bool) {
 	select {
@@ -77,7 +82,7 @@ func (p *compressors) take(ctx context.Context, kind config.Compression, batchSi
 	case <-ctx.Done():
 		return compressor{}, false
 	}
-	for need := kind.Codec.CompressorMemory(kind.Level, batchSize); ; {
+	for need := compressorMemory(kind, batchSize); ; {
 		if c, ok := p.tryTake(kind, need, budget); ok {
 			if c.Compressor == nil {
 				c.Compressor, _ = wire.NewCompressor(kind.Codec, kind.Level) // Config.Validate has checked these settings

@@ -25,7 +25,7 @@ func compressorsOf(t *testing.T, codec wire.Codec, level, cores int) *compressor
 // takeAll takes compressors until it would have to wait.
 func takeAll(p *compressors, batchSize, budget int) (lent []compressor) {
 	for {
-		c, ok := p.tryTake(p.kind(), p.kind().Codec.CompressorMemory(p.kind().Level, batchSize), budget)
+		c, ok := p.tryTake(p.kind(), compressorMemory(p.kind(), batchSize), budget)
 		if !ok {
 			return lent
 		}
@@ -81,7 +81,7 @@ func TestCompressorsAreDroppedWhenIdleAndWithTheLastWriter(t *testing.T) {
 			synctest.Wait()
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if len(p.idle) != compressors || p.held != compressors*wire.Gzip.CompressorMemory(0, 0) || len(p.spare) != outputs {
+			if len(p.idle) != compressors || p.held != compressors*compressorMemory(config.Compression{Codec: wire.Gzip}, 0) || len(p.spare) != outputs {
 				t.Errorf("%s: %d compressors of %d bytes, and %d outputs", when, len(p.idle), p.held, len(p.spare))
 			}
 		}

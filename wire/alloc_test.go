@@ -13,7 +13,7 @@ func TestNoAllocToCompressAndEncodeARequest(t *testing.T) {
 	batch := build(4096, logLines(100<<10)...)
 	for _, codec := range codecs {
 		c := newCompressor(t, codec, 0)
-		request := wire.ProduceRequest{Version: protocol.MaxProduceVersion, Codec: codec, Batches: []wire.ProduceBatch{{Topic: "t", Batch: batch}}}
+		request := wire.ProduceRequest{Version: protocol.MaxProduceVersion, Batches: []wire.ProduceBatch{{Topic: "t", Codec: codec, Batch: batch}}}
 		var buffer []byte
 		if allocs := testing.AllocsPerRun(30, func() {
 			if b := &request.Batches[0]; codec != wire.None {

@@ -136,7 +136,12 @@ func (b *Batch) tryAppendAny(key, value []byte, headers []Header, timestamp int6
 }
 
 // Tail returns what has been written to the current chunk. It must only be read.
+//
+// Deprecated: Use [Batch.AppendRecords]. A chunk may begin and end within a record.
 func (b *Batch) Tail() []byte { return b.tail }
+
+// Tail returns what has been written to the current chunk, so that what follows can be prefetched.
+func (internals) Tail(b *Batch) []byte { return b.tail }
 
 // Append copies a record into the batch, which must have [Batch.Room] for
 // [Batch.SizeOf] it.
@@ -184,7 +189,7 @@ func (b *Batch) AppendRecords(dst []byte) []byte {
 }
 
 // AppendRange appends the bytes of [Batch.AppendRecords] from one position up to another.
-func (b *Batch) AppendRange(dst []byte, from, to int) []byte {
+func (internals) AppendRange(dst []byte, b *Batch, from, to int) []byte {
 	for _, chunk := range b.fullChunks() {
 		dst = append(dst, chunk[min(from, len(chunk)):min(to, len(chunk))]...)
 		from, to = max(from-len(chunk), 0), max(to-len(chunk), 0)

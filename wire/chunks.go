@@ -42,13 +42,13 @@ func (l *chunkList) add(chunk []byte) {
 
 // Reset empties the batch and hands each of its chunks to release.
 func (b *Batch) Reset(release func(chunk []byte)) {
-	b.Release(release)
+	internals{}.Release(b, release)
 	*b = Batch{}
 }
 
 // Release hands each of the batch's chunks to release. Until [Batch.Reset], Len, Size and
 // MaxTimestamp keep their answers, and no method may be called that reads or adds records.
-func (b *Batch) Release(release func(chunk []byte)) {
+func (internals) Release(b *Batch, release func(chunk []byte)) {
 	if l := b.chunks; l != nil {
 		for _, chunk := range l.all {
 			release(chunk)

@@ -42,9 +42,9 @@ func NewCompressor(codec Codec, level int) (*Compressor, error) {
 // Compress appends the compressed records of b, for [ProduceBatch.Compressed].
 func (c *Compressor) Compress(dst []byte, b *Batch) []byte { return c.encode(dst, b) }
 
-// CompressorMemory returns about the most memory that a [Compressor] of this level
+// CompressorMemory returns about the most memory that a [Compressor] of this codec and level
 // holds, once it has compressed batches of up to this size.
-func (c Codec) CompressorMemory(level, batchSize int) int {
+func (internals) CompressorMemory(c Codec, level, batchSize int) int {
 	const kib = 1 << 10
 	switch c {
 	case Gzip:

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/weir/weir/internal/core/spi/decl"
 	"github.com/weir/weir/wire"
 )
 
@@ -40,7 +41,7 @@ func TestACompressorAllocatesNoMoreThanItSays(t *testing.T) {
 					c.Compress(output, b)
 				}
 				// Snappy keeps its table on the heap only where it has assembly.
-				held, said := liveHeap()-before, codec.CompressorMemory(level, batches[0].Size())
+				held, said := liveHeap()-before, wire.Internal(decl.Pass{}).CompressorMemory(codec, level, batches[0].Size())
 				if t.Logf("%v level %d, batches of %d bytes: %d KiB held, of %d", codec, level, size, held>>10, said>>10); held > said || held < said/3 && codec != wire.Snappy {
 					t.Error("that is not what it says")
 				}

@@ -40,13 +40,13 @@ type ProduceBatch struct {
 	Topic     string
 	TopicID   [16]byte
 	Partition int32
-	// Codec, unless it is None, is the batch's own, in place of the request's.
+	// Codec is that of Compressed.
 	Codec    Codec
 	Sequence Sequence
 	Batch    *Batch
 
-	// Compressed holds the batch's records as [Compressor.Compress] gave them
-	// for that codec. If it is nil the batch goes uncompressed.
+	// Compressed holds the batch's records as [Compressor.Compress] gave them.
+	// If it is nil the batch goes uncompressed.
 	Compressed []byte
 }
 
@@ -57,7 +57,11 @@ type ProduceRequest struct {
 	TransactionalID string // empty outside a transaction
 	Acks            Acks
 	TimeoutMillis   int32
-	Codec           Codec
+
+	// Codec is that of each compressed batch whose own Codec is None.
+	//
+	// Deprecated: Set [ProduceBatch.Codec], as the batches of a request may differ in it.
+	Codec Codec
 
 	// Batches holds at most one batch per partition. Those of a topic are adjacent.
 	Batches []ProduceBatch

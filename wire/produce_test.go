@@ -15,7 +15,7 @@ import (
 // requestPair builds one request twice over: with wire, and with kmsg alone.
 func requestPair(t *testing.T, codec wire.Codec, acks wire.Acks) (*wire.ProduceRequest, *kmsg.ProduceRequest) {
 	t.Helper()
-	ours := &wire.ProduceRequest{Acks: acks, TimeoutMillis: 30_000, Codec: codec}
+	ours := &wire.ProduceRequest{Acks: acks, TimeoutMillis: 30_000}
 	theirs := &kmsg.ProduceRequest{Acks: int16(acks), TimeoutMillis: 30_000}
 	compressor := newCompressor(t, codec, 0)
 	for i, topic := range []struct {
@@ -27,7 +27,7 @@ func requestPair(t *testing.T, codec wire.Codec, acks wire.Acks) (*wire.ProduceR
 		for p := range topic.partitions {
 			records := logLines(topic.size)
 			batch := wire.ProduceBatch{
-				Topic: ref.Topic, TopicID: ref.TopicID, Partition: 7 * p,
+				Topic: ref.Topic, TopicID: ref.TopicID, Partition: 7 * p, Codec: codec,
 				Sequence: wire.Sequence{ProducerID: 42, Epoch: 3, Base: 1000 * p}, Batch: build(512, records...),
 			}
 			encoded := referenceBatch(records, batch.Sequence, wire.None, referenceRecords(records))

@@ -64,7 +64,8 @@ func (w batchWriter) write(t *testing.T, address string, start time.Time, batche
 		if b.Partition, b.Sequence = int32(partition), sequences[partition]; !w.withoutID {
 			sequences[partition] = b.Sequence.After(len(times))
 		}
-		request := &wire.ProduceRequest{Acks: wire.AcksAll, TimeoutMillis: 30_000, Codec: w.codec, Batches: []wire.ProduceBatch{b}}
+		b.Codec = w.codec
+		request := &wire.ProduceRequest{Acks: wire.AcksAll, TimeoutMillis: 30_000, Batches: []wire.ProduceBatch{b}}
 		response, err := client.SeedBrokers()[0].Request(t.Context(), request)
 		if err == nil {
 			err = kerr.ErrorForCode(response.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode)
