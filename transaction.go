@@ -49,6 +49,6 @@ func (p *Producer) AbortTransaction(ctx context.Context) error { return p.sender
 // transaction stays open, and the error matches [ErrTransactionState]. It does so too
 // if another call has ended the transaction: Transact ends only the one that it began,
 // or the last that work began with the context that it was given.
-func (p *Producer) Transact(ctx context.Context, work func(context.Context) error) error {
+func (p *Producer) Transact(ctx context.Context, work func(context.Context) error) (err error) {
 	return p.sender.Transact(ctx, work)
 }

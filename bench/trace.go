@@ -25,14 +25,15 @@ var errNoRecords = errors.New("the trace has no records")
 // Record, which is replayed in place of Key and Size.
 //
 // The name is used only in errors, which start with "name:line: " where a line is at fault.
-func ReadTrace(name string, in io.Reader) (arrivals []Arrival, err error) {
+func ReadTrace(name string, in io.Reader) ([]Arrival, error) {
 	text, err := readText(in)
-	if err == nil && isVersion2(text) {
+	if err != nil {
+		return nil, inFile(name, err)
+	}
+	if isVersion2(text) {
 		return readVersion2(name, text)
 	}
-	if err == nil {
-		arrivals, err = parseVersion1(text)
-	}
+	arrivals, err := parseVersion1(text)
 	if err != nil {
 		return nil, inFile(name, err)
 	}
