@@ -12,12 +12,14 @@
 // With a Config.TransactionalID, records are written in transactions: see
 // [Producer.Transact]. [Producer.Stats] and [Hooks] tell how a producer is doing.
 // [Config.Set] takes the property names of Java and librdkafka, and package
-// configfile reads their files.
+// configfile reads their files. Config.Topics gives some topics settings of their own,
+// and package spool puts a disk in front of a producer.
 //
 // # Callbacks
 //
 // A producer's callbacks run one at a time, on one goroutine, and within a
-// partition in the order in which their records were accepted. A slow one holds
+// partition in the order in which their records were accepted. Only a record that
+// reaches its own Deadline, is dropped or is purged may come earlier. A slow callback holds
 // memory, and so in the end makes Produce wait, but delays neither sending nor
 // expiry. A callback may call its producer: there Produce fails with
 // [ErrBufferFull] rather than wait, and Flush and Close wait for outcomes but not

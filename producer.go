@@ -49,8 +49,9 @@ func New(cfg Config) (*Producer, error) {
 // returned by [Producer.Flush] or [Producer.Close].
 //
 // It waits only when the buffer is full, until ctx ends, Config.MaxBlock has passed or
-// r.Deadline comes, and then fails with [ErrBufferFull]. Ending ctx later does not touch
-// an accepted record. One whose Deadline has passed is refused with [ErrExpired].
+// r.Deadline comes, and then fails with [ErrBufferFull]. Config.Overflow can have it
+// fail at once, or drop older records. Ending ctx later does not touch an accepted record.
+// One whose Deadline has passed is refused with [ErrExpired].
 func (p *Producer) Produce(ctx context.Context, r Record, done func(Result)) error {
 	opts := accumulator.AppendOptions{Done: done}
 	p.tieToTransaction(&opts)

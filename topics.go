@@ -67,11 +67,12 @@ func (t *TopicConfig) fields(c *Config) []topicField {
 	}
 }
 
-// ForTopic returns the settings that apply to a topic, or to all that match a pattern. Their Topics is nil.
-func (c *Config) ForTopic(pattern string) Config {
+// ForTopic returns the settings that apply to a topic. Their Topics is nil. Given a key of
+// Topics that ends in *, it returns those of the topics for which that is the longest match.
+func (c *Config) ForTopic(topic string) Config {
 	own := *c
 	own.Topics = nil
-	for _, t := range bytopic.Matching(c.Topics, pattern) {
+	for _, t := range bytopic.Matching(c.Topics, topic) {
 		if t.Compression != nil && *t.Compression != own.Compression {
 			own.CompressionLevel = 0
 		}

@@ -16,8 +16,8 @@ import (
 // An Accumulator holds records from their acceptance to their callbacks.
 //
 // It has two kinds of lock. A queue's lock guards the batch that is filling, and is all
-// that a caller takes to start that batch and add to it: see start.go and credit.go. The
-// accumulator's lock guards everything else. It comes first.
+// that a caller takes to start that batch and add to it. The accumulator's lock guards
+// everything else. It comes first.
 type Accumulator struct {
 	cfg            Config
 	start          time.Time

@@ -62,8 +62,9 @@ func (a internals) HasResults() bool { return a.callbacksDue.Load() }
 
 // RunCallbacks runs the callbacks of some settled batches, frees their memory, and
 // reports whether there were any: call it until it returns false. Callbacks run
-// outside all locks, one at a time, and in order within a partition. While one
-// call is running them, another returns false at once.
+// outside all locks, one at a time, and in order within a partition, but for records
+// that reach their own deadline, are dropped or are purged. While one call is running them,
+// another returns false at once.
 //
 // If a callback panics or ends its goroutine, the next call goes on with the next
 // callback. RunCallbacks also panics, once, for an earlier panic in a function that

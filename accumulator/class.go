@@ -20,7 +20,8 @@ type TopicConfig struct {
 	BufferMemory *int
 }
 
-// ForTopic returns the settings that apply to one topic. Their Topics is nil.
+// ForTopic returns the settings that apply to a topic. Their Topics is nil. Given a key of
+// Topics that ends in *, it returns those of the topics for which that is the longest match.
 func (c *Config) ForTopic(topic string) Config {
 	own := *c
 	own.Topics = nil

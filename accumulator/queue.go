@@ -12,7 +12,8 @@ import (
 // A Queue holds the batches of one partition.
 //
 // Invariant: its batches leave, and their callbacks run, in the order in which
-// their records were accepted. A retry therefore rejoins at its old place.
+// their records were accepted. A retry therefore rejoins at its old place. Only
+// records that reach their own deadline, are dropped or are purged have their callbacks earlier.
 //
 // It fills whole cache lines, so that no two partitions share one.
 type Queue struct {

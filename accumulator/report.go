@@ -1,11 +1,12 @@
 package accumulator
 
-// A Report is a set of flags with which a tracer asks for more about one record.
+// A Report is a set of flags with which a tracer asks for more about one record. See [Record.Report].
 type Report uint8
 
+// The flags.
 const (
-	// ReportBatch has [Result.Batch] answer. It costs up to two allocations for
-	// each batch that has such a record.
+	// ReportBatch makes [Result.Batch] give the outcome of the record's batch. It costs up to
+	// two allocations for each batch that has such a record.
 	ReportBatch Report = 1 << iota
 	// ReportToFlush has a flush report the record's failure although it has a callback.
 	// It is for code that adds a callback of its own where the application gave none.
@@ -21,8 +22,8 @@ func (r Result) Batch() (Event, bool) {
 	return *r.batch, true
 }
 
-// Refused reports whether the record was never accepted. Only ProduceSync gives
-// such a Result: other calls return the error.
+// Refused reports whether the record was never accepted. Only the ProduceSync of a
+// weir.Producer gives such a Result: other calls return the error.
 func (r Result) Refused() bool {
 	if r.failed == nil || r.failed.refused == nil {
 		return false

@@ -56,7 +56,7 @@ type Path struct {
 	// The accumulator fills in the rest. ArrivalRate is the records per second in
 	// recent drains, and RecordsPerRequest their mean number in one.
 	ArrivalRate, RecordsPerRequest float64
-	// LargestBatch is the size of the largest in those of them that are no longer in flight, before compression.
+	// LargestBatch is the size, before compression, of the largest batch in the recent drains that are no longer in flight.
 	LargestBatch int
 	// Lateness is how much longer than asked for recent waits have lasted.
 	Lateness time.Duration

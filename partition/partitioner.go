@@ -14,7 +14,7 @@ import (
 // It is asked once for each record, and again each time that one has waited for
 // memory. Calls come from many goroutines at once, and for the records that came
 // before their topic's metadata, under the producer's locks: it must be quick,
-// and must not call the producer. There a panic, a runtime.Goexit or a wait of a second
+// and must not call the producer. There a panic, a runtime.Goexit or a wait of 10 s
 // fails the record. For other records it runs in the call of Produce, which gets its panic.
 type Partitioner interface {
 	// Partition returns one of count partitions, counted from 0, or else [Any] or

@@ -44,7 +44,7 @@ type Config struct {
 
 // Protocol holds the settings that decide what is sent, where and when. It is a
 // struct, and each field has the same name, type and meaning in the Config of
-// package weir:
+// package weir, except that Idempotence is a bool:
 //
 //   - The cluster: Brokers, MetadataMaxAge, MetadataMaxIdle, UnknownTopicWait, AutoCreateTopics.
 //   - Requests: Acks, Idempotence, MaxInFlight, RequestTimeout, Compression.

@@ -18,7 +18,7 @@
 //
 // # Repeats
 //
-// A crash may repeat up to [Options.MaxRepeats] records of a topic, and [Stats.PossibleRepeats] says
+// A crash may repeat up to [Options.MaxRepeats] records of a topic, and [Contents.PossibleRepeats] says
 // how many. With a TransactionalID in the Config, a read_committed consumer sees each record exactly once.
 // Each topic then gets a producer of its own, whose transactional ID is that one, a colon and the topic.
 //

@@ -162,7 +162,7 @@ func (e unprefixed) Unwrap() error { return e.error }
 func (s *Spool) budget() ledger.Budget { return ledger.Budget(s.opts.MaxBytes) }
 func (s *Spool) transactional() bool   { return s.cfg.TransactionalID != "" }
 
-// Append copies a record into the spool. It is safe once a sync has covered it. A record
+// Append copies a record into the spool. The record is safe once a sync has covered it. A record
 // without a Timestamp gets the present time, and its Tag is not kept.
 //
 // If the spool is full, Append waits until ctx ends or Config.MaxBlock has passed, and then fails

@@ -16,8 +16,8 @@ import (
 // their contract. It flushes them, heals the cluster, lets held-up requests land,
 // and then checks that
 //
-//   - each accepted record had one result, in order within its partition, and no
-//     two callbacks ran at once;
+//   - each accepted record had one result, in order within its partition unless it was
+//     withdrawn or dropped, and no two callbacks ran at once;
 //   - in virtual time, each callback came by its record's deadline;
 //   - a delivered record is in the log, unchanged, where its result says;
 //   - a record that was refused, or reported as not written, is not;
