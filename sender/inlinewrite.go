@@ -115,7 +115,7 @@ func (w *inlineWrite) finish() error {
 // the turn to write, and must call writeInline once it has let go of that lock.
 func (c *conn) claimInlineWrite(r *dispatch.Request) bool {
 	produce, ok := r.Message.(*wire.ProduceRequest)
-	if !ok || c.inlineWrite.TCPConn == nil || produce.Codec != wire.None || !r.ExpectsResponse() || !within(produce.Batches, maxInlineWriteSize) {
+	if !ok || c.inlineWrite.TCPConn == nil || r.HasCodec || !r.ExpectsResponse() || !within(produce.Batches, maxInlineWriteSize) {
 		return false
 	}
 	c.mu.Lock()

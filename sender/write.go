@@ -28,7 +28,7 @@ func (out outgoing) release() {
 // enqueue runs under the sender's lock, and does not block.
 func (c *conn) enqueue(r *dispatch.Request) {
 	out := outgoing{request: r}
-	if produce, ok := r.Message.(*wire.ProduceRequest); ok && produce.Codec != wire.None {
+	if produce, ok := r.Message.(*wire.ProduceRequest); ok && r.HasCodec {
 		out.compression = c.newCompression(produce.Batches)
 	}
 	c.mu.Lock()

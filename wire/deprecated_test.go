@@ -11,7 +11,7 @@ func TestARequestsCodecServesTheBatchesThatNameNone(t *testing.T) {
 	for _, codec := range codecs {
 		request, _ := requestPair(t, codec, wire.AcksAll)
 		want := request.AppendTo(nil)
-		request.Codec = codec //nolint:staticcheck // it is released
+		request.Codec = codec
 		for i := range request.Batches {
 			request.Batches[i].Codec = wire.None
 		}
@@ -24,7 +24,7 @@ func TestARequestsCodecServesTheBatchesThatNameNone(t *testing.T) {
 func TestTailIsWhatTheLastChunkHolds(t *testing.T) {
 	const chunk = 512
 	batch := build(chunk, record{value: make([]byte, 2*chunk)})
-	tail := batch.Tail() //nolint:staticcheck // it is released
+	tail := batch.Tail()
 	if want := batch.AppendRecords(nil)[2*chunk:]; !bytes.Equal(tail, want) {
 		t.Errorf("got %x, want %x", tail, want)
 	}

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 	"sync/atomic"
@@ -24,6 +23,8 @@ type Request struct {
 	Message kmsg.Request
 	// The driver sets WireSize when it starts to write a Produce request.
 	WireSize atomic.Int64
+	// HasCodec says that some of a Produce request's batches are to be compressed.
+	HasCodec bool
 
 	produce  wire.ProduceRequest
 	attempts []attempt // one for each of produce.Batches
@@ -56,7 +57,7 @@ func (d *Dispatcher) recycle(r *Request) {
 	clear(r.attempts)
 	clear(r.produce.Batches)
 	r.WireSize.Store(0)
-	r.size, r.limit, r.records, r.probe, r.produce.Codec = 0, 0, 0, false, wire.None
+	r.size, r.limit, r.records, r.probe, r.HasCodec = 0, 0, 0, false, false
 	r.Message, r.ping, r.attempts, r.produce.Batches = nil, nil, r.attempts[:0], r.produce.Batches[:0]
 	d.idleRequests.Put(r)
 }
@@ -152,7 +153,7 @@ func (d *Dispatcher) beginAttempts(batches []*accumulator.Batch) {
 		r.produce.Batches = append(r.produce.Batches, wire.ProduceBatch{
 			Topic: t.Name, TopicID: t.ID, Partition: batch.Partition(), Codec: t.cfg.Compression, Batch: batch.Wire(), Sequence: d.begin(p, b, batch),
 		})
-		r.produce.Codec = cmp.Or(r.produce.Codec, t.cfg.Compression)
+		r.HasCodec = r.HasCodec || t.cfg.Compression != wire.None
 	}
 }
 
