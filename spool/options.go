@@ -72,9 +72,7 @@ func producerConfig(cfg weir.Config) (weir.Config, error) {
 	cfg.DeliveryTimeout, cfg.ExpiryPolicy, cfg.UnknownTopicWait = forever, accumulator.PolicyRecord, 0
 	cfg.Retries, cfg.Idempotence, cfg.MaxInFlight = math.MaxInt32, weir.IdempotenceOn, min(cfg.MaxInFlight, 5)
 	cfg.Linger, cfg.Strategy, cfg.Overflow = time.Millisecond, nil, weir.OverflowBlock
-	if cfg.TransactionalID != "" {
-		cfg.Hooks = oneAtATime(cfg.Hooks)
-	}
+	cfg.Hooks = oneAtATime(cfg.Hooks)
 	cfg.Topics = maps.Clone(cfg.Topics)
 	for _, pattern := range slices.Sorted(maps.Keys(cfg.Topics)) {
 		t := cfg.Topics[pattern]

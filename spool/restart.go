@@ -31,7 +31,7 @@ func (s *Spool) watchPartitions() {
 		for _, topic := range producer.Stats().Topics {
 			if s.waitsForLostPartition(producer, topic) {
 				s.log.Warn("A topic has fewer partitions than it had, so the spool starts its producer again", "topic", topic.Topic)
-				s.mustRestart.Store(true)
+				s.shrunk.Store(&topic.Topic)
 				s.wakeSender.send()
 				break
 			}
@@ -53,7 +53,7 @@ func (s *Spool) waitsForLostPartition(producer *weir.Producer, topic accumulator
 }
 
 // restartProducer runs on the sender's goroutine, so the new producer gets no record until the old has answered for all.
-func (s *Spool) restartProducer() {
+func (s *Spool) restartProducer(shrunk string) {
 	producer, err := weir.New(s.cfg)
 	if err != nil {
 		s.log.Warn("The spool cannot start a producer", "error", err)
@@ -68,7 +68,9 @@ func (s *Spool) restartProducer() {
 	defer s.mu.Unlock()
 	s.shared.producer, s.closedProducers = producer, addCounts(s.closedProducers, last)
 	for _, t := range s.topics {
-		t.partitions = ledger.PartitionCount{}
+		if t.name == shrunk {
+			t.partitions = ledger.PartitionCount{}
+		}
 	}
 }
 

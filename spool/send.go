@@ -23,8 +23,8 @@ type sender struct {
 // topics in turn, and passes over one that cannot send, so that a stuck topic holds up no other.
 func (s *Spool) send() {
 	for s.running.Err() == nil {
-		if s.mustRestart.Swap(false) {
-			s.restartProducer()
+		if topic := s.shrunk.Swap(nil); topic != nil {
+			s.restartProducer(*topic)
 		}
 		began, busy := time.Now(), false
 		for _, t := range s.refresh() {

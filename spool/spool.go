@@ -61,9 +61,9 @@ type Spool struct {
 	wakeSender, wakeKeeper signal
 	storeGrew              signal // has the keeper look how far the logs reach
 	saveSoon               *time.Timer
-	flushes                atomic.Int32 // that are waiting
-	mustRestart            atomic.Bool  // the shared producer is to be replaced
-	checkpointMu           sync.Mutex   // is held over each checkpoint, and comes before mu
+	flushes                atomic.Int32           // that are waiting
+	shrunk                 atomic.Pointer[string] // a topic for whose sake the shared producer is to be replaced
+	checkpointMu           sync.Mutex             // is held over each checkpoint, and comes before mu
 
 	// mu guards what follows, and every topic. It is held over TryProduce, but over no I/O of the disk.
 	mu      sync.Mutex

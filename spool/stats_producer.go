@@ -34,6 +34,7 @@ func (s *Spool) producerStats() weir.Stats {
 		sum.Topics = append(sum.Topics, one.Topics...)
 		for _, b := range one.Brokers {
 			i, _ := findBroker(sum.Brokers, b.Broker)
+			sum.Brokers[i].Address = b.Address
 			sum.Brokers[i].Partitions += b.Partitions
 			sum.Brokers[i].Down = sum.Brokers[i].Down || b.Down
 		}
@@ -66,9 +67,8 @@ func addCounts(a, b weir.Stats) weir.Stats {
 	for _, broker := range b.Brokers {
 		i, found := findBroker(a.Brokers, broker.Broker)
 		if !found {
-			a.Brokers = slices.Insert(a.Brokers, i, monitor.BrokerStats{Broker: broker.Broker})
+			a.Brokers = slices.Insert(a.Brokers, i, monitor.BrokerStats{Broker: broker.Broker, Address: broker.Address})
 		}
-		a.Brokers[i].Address = broker.Address
 		addTraffic(&a.Brokers[i].Traffic, broker.Traffic)
 	}
 	return a
