@@ -2,6 +2,7 @@ package spool
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir"
@@ -49,6 +50,15 @@ func (s *Spool) refuse(t *topic, n int64, r *weir.Record, verdict ledger.Verdict
 	s.wakeKeeper.send()
 }
 
+// agreeing makes the text of a [weir.DeliveryError] agree with the spool's flag. The producer knows only its own try,
+// and the spool also knows of earlier ones, and that a transaction was aborted. The stored text stays the producer's.
+func agreeing(text string, maybeWritten bool) string {
+	if maybeWritten {
+		return strings.Replace(text, " The records were not written (", " The records may have been written before this try (", 1)
+	}
+	return strings.Replace(text, " The records may have been written (", " The records were not committed (", 1)
+}
+
 // waitsForAside bounds the memory of the records that wait to be set aside. Once those of all topics fill
 // a segment, a topic that has any must read no further; the other topics go on. The caller holds mu.
 func (s *Spool) waitsForAside(t *topic) bool {
@@ -79,21 +89,22 @@ func (s *Spool) setAside() (more bool, err error) {
 	}
 
 	done, err := s.store.SetAside(builders...)
-	reasons := map[string]string{} // by topic
+	last, records := map[string]*asideBlock{}, map[string]int{} // by topic
 	s.mu.Lock()
 	for _, b := range s.leaving[:done] {
 		for _, n := range b.numbers {
 			b.topic.window.SetAside(n, b.verdict)
 		}
 		s.leavingBytes -= int64(b.Size())
-		reasons[b.topic.name] = b.reason
+		last[b.topic.name] = b
+		records[b.topic.name] += len(b.numbers)
 	}
 	s.leaving = slices.Delete(s.leaving, 0, done)
 	more = len(s.leaving) > 0
 	s.noteChange()
 	s.mu.Unlock()
-	for topic, reason := range reasons {
-		s.log.Warn("The spool has set records aside", "topic", topic, "error", reason)
+	for topic, b := range last {
+		s.log.Warn("The spool has set records aside", "topic", topic, "records", records[topic], "error", agreeing(b.reason, b.maybeWritten))
 	}
 	return more, err
 }

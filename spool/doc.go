@@ -10,7 +10,7 @@
 //	if err := s.Append(ctx, weir.Record{Topic: "orders", Key: id, Value: order}); err != nil {
 //		return err
 //	}
-//	return s.Sync(ctx) // the record will reach Kafka, whatever happens now
+//	return s.Sync(ctx) // after nil, the record reaches Kafka or is set aside
 //
 // Records are sent in the background once they are synced, and deleted once they are
 // delivered. One that the broker will never take, or that is past its Deadline, is

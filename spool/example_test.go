@@ -22,7 +22,7 @@ func takeOrder(ctx context.Context, dir string, cfg weir.Config, order []byte) e
 	if err := s.Append(ctx, weir.Record{Topic: "orders", Value: order}); err != nil {
 		return err
 	}
-	return s.Sync(ctx) // once this returns nil, the record will reach Kafka
+	return s.Sync(ctx) // after nil, it reaches Kafka, or is set aside if rejected or past its Deadline
 }
 
 // One process takes an order while the cluster is down, and the next delivers it.

@@ -109,6 +109,7 @@ func ReadSetAside(dir string) iter.Seq2[Entry, error] {
 		scan(dir, files.NewReader(), log, first, end, func(n int64, r *weir.Record, b *layout.Block) bool {
 			if n == first || n == b.First {
 				note = layout.DecodeNote(b.Note)
+				note.Error = agreeing(note.Error, note.MaybeWritten)
 			}
 			return yield(Entry{n, time.UnixMilli(b.Time), Cause(note.Cause), note.Error, note.MaybeWritten, clone(r), note.Lost}, nil)
 		}, func(err error) bool { return yield(Entry{}, err) })

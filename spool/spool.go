@@ -41,15 +41,16 @@ type Spool struct {
 	// producer, or with transactions starts a goroutine and a producer for each topic. The keeper makes
 	// checkpoints: it sets records aside, saves how far each topic has come, and deletes what is behind that.
 
-	opts   Options
-	given  weir.Config // as the caller gave it
-	cfg    weir.Config // that of the producer
-	log    *slog.Logger
-	rules  *accumulator.Accumulator // holds no records; it knows which a producer would refuse
-	store  *store.Store
-	reader *store.Reader // the sender's
-	admin  *admin.Client
-	shared *sender // of all topics; nil with transactions
+	opts    Options
+	given   weir.Config // as the caller gave it
+	cfg     weir.Config // that of the producer
+	log     *slog.Logger
+	limiter logLimiter               // is the handler of log
+	rules   *accumulator.Accumulator // holds no records; it knows which a producer would refuse
+	store   *store.Store
+	reader  *store.Reader // the sender's
+	admin   *admin.Client
+	shared  *sender // of all topics; nil with transactions
 
 	// Close ends running at once, and finishing when it stops waiting for the broker.
 	running, finishing context.Context
@@ -75,6 +76,7 @@ type Spool struct {
 	// These blocks wait to be set aside, oldest first. Only a checkpoint takes any off.
 	leaving      []*asideBlock
 	leavingBytes int64
+	connections  connectionFailures
 
 	buffer          ledger.Buffer // with transactions, what the producers share
 	closedProducers weir.Stats    // the sum of their counts
@@ -102,10 +104,12 @@ func Open(dir string, cfg weir.Config, opts Options) (*Spool, error) {
 }
 
 func open(dir string, cfg weir.Config, opts Options) (s *Spool, err error) {
-	s = &Spool{given: cfg, log: cfg.Logger, wakeSender: newSignal(), wakeKeeper: newSignal(), storeGrew: newSignal(), saved: make(chan struct{})}
+	s = &Spool{given: cfg, wakeSender: newSignal(), wakeKeeper: newSignal(), storeGrew: newSignal(), saved: make(chan struct{})}
 	s.given.Topics = maps.Clone(cfg.Topics)
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
+	s.connections.byAddress = map[string]connectionFailure{}
+	s.log, s.limiter.next = slog.New(&s.limiter), slog.DiscardHandler
+	if cfg.Logger != nil {
+		s.limiter.next = cfg.Logger.Handler()
 	}
 	if dir == "" {
 		return nil, errors.New("the directory has no name")
@@ -116,6 +120,7 @@ func open(dir string, cfg weir.Config, opts Options) (s *Spool, err error) {
 	if s.cfg, err = producerConfig(cfg); err != nil {
 		return nil, err
 	}
+	s.cfg.Logger = newProducerLog(s, cfg.Logger)
 	batching, sending, err := s.cfg.Parts()
 	if err != nil {
 		return nil, err
@@ -205,7 +210,8 @@ func prefixed(err error) error {
 func (s *Spool) Sync(ctx context.Context) error { return prefixed(s.store.Sync(ctx)) }
 
 // Flush syncs, and returns nil once all that was appended before the call is in Kafka,
-// set aside or dropped. In an outage it waits until ctx ends, and the records stay.
+// set aside or dropped. In an outage it waits until ctx ends, and the records stay;
+// the error then wraps the cause, if [Stats] has one.
 func (s *Spool) Flush(ctx context.Context) error {
 	s.flushes.Add(1)
 	defer s.flushes.Add(-1)
@@ -290,6 +296,8 @@ func (s *Spool) Close(ctx context.Context) error {
 }
 
 func (s *Spool) close(ctx context.Context) error {
+	defer s.limiter.endWindow()
+	s.keepHoldups()
 	s.stop()
 	err := s.store.Stop()
 

@@ -19,6 +19,7 @@ type Contents struct {
 	SetAsideBytes int64         // their part of Bytes
 	// PossibleRepeats counts the waiting records that an earlier process may have put into Kafka.
 	// An open spool adds one each time that it must send such a record again, and takes none off.
+	// [Inspect] beside an open spool gives what a crash would leave, which can include records that were never sent.
 	PossibleRepeats int64
 	// TransactionalID is the one that the directory was last opened with, if any.
 	TransactionalID string
@@ -52,21 +53,21 @@ type TopicStats struct {
 	Waiting   int64
 	OldestAge time.Duration
 	Bytes     int64
-	// Err is the last failure, until a record gets through. An outage fails no record,
-	// and shows in the producer's log instead.
+	// Err is the last failure, until a record gets through. Where no record has failed, it is what the producer has
+	// logged of the wait: a failed connection or login, a missing topic or leader, or a broker's refusal.
 	Err error
 }
 
 // Stats returns a snapshot. It may be called after Close.
 func (s *Spool) Stats() Stats {
 	usage, topics, now := s.store.Usage(), s.refresh(), time.Now()
-	stats := Stats{Contents: contentsOf(usage, s.opts.MaxBytes, s.cfg.TransactionalID), Evicted: usage.Evicted}
+	stats := Stats{Contents: contentsOf(usage, s.opts.MaxBytes, s.cfg.TransactionalID), Evicted: usage.Evicted, Producer: s.producerStats()}
 	s.mu.Lock()
 	for _, t := range topics {
 		w := t.window
 		oldest, _ := w.Oldest()
-		stats.add(TopicStats{Topic: t.name, Waiting: w.Waiting(t.extent.End), Bytes: t.extent.Bytes, Err: cmp.Or(t.halted, t.trouble)},
-			now, cmp.Or(oldest, t.oldest, t.extent.Since))
+		err := cmp.Or(t.halted, t.trouble, s.whyWaiting(t, &stats.Producer))
+		stats.add(TopicStats{Topic: t.name, Waiting: w.Waiting(t.extent.End), Bytes: t.extent.Bytes, Err: err}, now, cmp.Or(oldest, t.oldest, t.extent.Since))
 		stats.Appended += t.extent.Appended
 		stats.Delivered += w.Delivered
 		stats.Rejected += w.Rejected
@@ -78,7 +79,6 @@ func (s *Spool) Stats() Stats {
 	stats.Err = cmp.Or(usage.Err, s.keepErr)
 	s.mu.Unlock()
 	stats.sortTopics()
-	stats.Producer = s.producerStats()
 	return stats
 }
 

@@ -45,6 +45,7 @@ type topic struct {
 	atDamage   bool  // it has read up to damage, and waits for the earlier records
 	halted     error // an ErrPositionLost; the topic sends nothing more until the spool is opened again
 	unreadable unreadable
+	holdup     holdup
 
 	partitions ledger.PartitionCount
 	transactionState
@@ -112,6 +113,7 @@ func (s *Spool) settle(t *topic, r *weir.Result) {
 	couldTake, hadFailed := w.MayTake(), w.Failed()
 	if r.Err == nil {
 		w.Acknowledge(int64(r.Tag), r.Partition)
+		s.noteDelivery(t)
 		if t.failures > 0 && !hadFailed && !s.transactional() {
 			t.failures, t.trouble = 0, nil
 		}

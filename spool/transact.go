@@ -226,6 +226,7 @@ func (x *transactor) committed(onlyPosition bool) {
 	if t.commit != nil {
 		if !onlyPosition {
 			t.failures, t.trouble, x.failures = 0, nil, 0
+			s.noteDelivery(t)
 		}
 		t.commit, t.committedAt, t.ownsPosition = nil, time.Now().Round(0), true
 	}
