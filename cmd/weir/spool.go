@@ -54,7 +54,7 @@ func newSpoolShowCommand() *cobra.Command {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(contents)
 			}
 			var table rows
-			table.contents(contents)
+			table.contents(contents, repeatsAfterCrash)
 			return table.write(cmd.OutOrStdout())
 		},
 	}

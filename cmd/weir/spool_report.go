@@ -25,7 +25,14 @@ func waiting(records, ageMillis int64) string {
 	return text
 }
 
-func (r *rows) contents(c drain.Contents) {
+// These word the possible repeats. The files of a running spool read as those of a crashed one, and
+// to try its lock could make another process fail to open it. So what is shown must be true of both.
+const (
+	repeatsOfRun      = "up to %s"
+	repeatsAfterCrash = "up to %s when it is next opened; while it is in use, that is only if it crashes, and counts unsent ones"
+)
+
+func (r *rows) contents(c drain.Contents, repeats string) {
 	r.add("waiting", "%s", waiting(c.Waiting, c.OldestAgeMillis))
 	for _, t := range c.Topics {
 		if t.Waiting > 0 {
@@ -36,7 +43,7 @@ func (r *rows) contents(c drain.Contents) {
 		}
 	}
 	if c.PossibleRepeats > 0 {
-		r.add("repeats", "up to %s", format.Count(c.PossibleRepeats, "record"))
+		r.add("repeats", repeats, format.Count(c.PossibleRepeats, "record"))
 	}
 	r.add("set aside", "%s", format.Count(c.SetAside, "entry"))
 	if c.SetAside > 0 {
@@ -46,6 +53,9 @@ func (r *rows) contents(c drain.Contents) {
 		r.add("size", "%s of %s", format.Size(c.Bytes), format.Size(c.MaxBytes))
 	} else {
 		r.add("size", "%s", format.Size(c.Bytes))
+	}
+	if c.TransactionalID != "" {
+		r.add("setting", "transactional.id=%s", printable(c.TransactionalID))
 	}
 }
 
@@ -72,7 +82,7 @@ func (r *rows) report(report drain.Report) {
 			r.add(l.label, "%s %s", format.Comma(l.records), l.fate)
 		}
 	}
-	r.contents(report.Contents)
+	r.contents(report.Contents, repeatsOfRun)
 	if report.Error != "" {
 		r.add("error", "%s", report.Error)
 	}

@@ -67,6 +67,7 @@ type Contents struct {
 	Bytes           int64   `json:"bytes"`
 	MaxBytes        int64   `json:"max_bytes"`
 	Topics          []Topic `json:"topics"`
+	TransactionalID string  `json:"transactional_id,omitempty"`
 }
 
 // A Topic is the part of the [Contents] that is for one topic.
@@ -80,7 +81,7 @@ type Topic struct {
 
 // ContentsOf returns the form in which a spool's contents are printed.
 func ContentsOf(dir string, s spool.Contents) Contents {
-	c := Contents{dir, s.Waiting, s.OldestAge.Milliseconds(), s.PossibleRepeats, s.SetAside, s.Bytes, s.MaxBytes, []Topic{}}
+	c := Contents{dir, s.Waiting, s.OldestAge.Milliseconds(), s.PossibleRepeats, s.SetAside, s.Bytes, s.MaxBytes, []Topic{}, s.TransactionalID}
 	for _, t := range s.Topics {
 		c.Topics = append(c.Topics, Topic{t.Topic, t.Waiting, t.OldestAge.Milliseconds(), t.Bytes, text(t.Err)})
 	}
