@@ -134,7 +134,7 @@ func (p *asyncProducer) report(msg *sarama.ProducerMessage, err error) {
 // refused, and before any later one is. It returns when the program has read their results.
 func (p *asyncProducer) settleAfter(change func()) {
 	p.pass(change)
-	_ = p.weir.Flush(context.Background()) // every record has a callback
+	_ = p.watch.current.Load().Flush(context.Background()) // every record has a callback
 	// sarama's channel has no buffer. A program that stops reading when Errors is closed,
 	// or lets Close discard the rest after a commit, must not miss what is in this one.
 	for pause := 100 * time.Microsecond; len(p.successes) > 0; pause = min(2*pause, time.Second) {

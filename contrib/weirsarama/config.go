@@ -19,6 +19,9 @@ import (
 // forever stands for a wait that sarama does not bound. Sums of a few do not overflow.
 const forever = time.Duration(math.MaxInt64 / 8)
 
+// noTimeout is the delivery timeout, unless [Tuned] sets one. sarama has none.
+const noTimeout = time.Duration(math.MaxInt64)
+
 // translate returns the settings of the weir producer that stands for conf.
 func translate(addrs []string, conf *sarama.Config, tune Tuned) (weir.Config, error) {
 	cfg, producing := weir.DefaultConfig(addrs...), &conf.Producer
@@ -64,9 +67,11 @@ func setSizes(cfg *weir.Config, conf *sarama.Config) {
 }
 
 func setTimes(cfg *weir.Config, conf *sarama.Config) {
-	retry, metadataRetry := conf.Producer.Retry, conf.Metadata.Retry
+	retry := conf.Producer.Retry
 	cfg.Linger, cfg.MaxBlock = conf.Producer.Flush.Frequency, forever
 	cfg.Retries, cfg.RetryBackoff, cfg.RetryBackoffMax = retry.Max, retry.Backoff, retry.Backoff
+	// sarama dials for each retry, so a broker that is back must be found as soon.
+	cfg.ReconnectBackoffMax = min(cfg.ReconnectBackoffMax, max(retry.Backoff, cfg.ReconnectBackoff))
 	cfg.ConnectTimeout = min(conf.Net.DialTimeout, forever) + min(conf.Net.ReadTimeout, forever)
 
 	// weir has one timeout for writing a request, for the broker's wait for its replicas,
@@ -80,10 +85,18 @@ func setTimes(cfg *weir.Config, conf *sarama.Config) {
 		cfg.RequestTimeout = min(cfg.RequestTimeout, conf.Producer.Timeout)
 	}
 
-	// A message has as long as sarama would give it if every attempt went unanswered.
-	cfg.DeliveryTimeout = min(cfg.Linger, forever) + attempts(retry.Max, conf.Net.ReadTimeout) + attempts(retry.Max, retry.Backoff)
+	cfg.DeliveryTimeout = noTimeout
 	// This wait matters for a topic that has been deleted, or is too new for some broker.
-	cfg.UnknownTopicWait = max(time.Second, attempts(retry.Max, attempts(metadataRetry.Max, metadataRetry.Backoff)))
+	cfg.UnknownTopicWait = lookupTime(conf)
+}
+
+// lookupTime returns how long sarama's lookups take over all of a message's attempts, if each fails at once.
+func lookupTime(conf *sarama.Config) time.Duration {
+	retry := conf.Metadata.Retry
+	if retry.BackoffFunc != nil && retry.Max > 0 {
+		retry.Backoff = retry.BackoffFunc(retry.Max-1, retry.Max) // the last, which is taken to be the longest
+	}
+	return max(time.Second, attempts(conf.Producer.Retry.Max, attempts(retry.Max-1, retry.Backoff)))
 }
 
 // attempts returns how long a first attempt and its retries take.

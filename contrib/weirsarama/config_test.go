@@ -80,7 +80,7 @@ var translated = map[string]struct {
 
 	"Producer.Transaction.Timeout": {func(c *sarama.Config) { c.Producer.Transaction.Timeout = time.Hour }, func(w weir.Config) bool { return w.TransactionTimeout == time.Hour }},
 	"Producer.Flush.Frequency":     {func(c *sarama.Config) { c.Producer.Flush.Frequency = time.Hour }, func(w weir.Config) bool { return w.Linger == time.Hour }},
-	"Producer.Retry.Max":           {func(c *sarama.Config) { c.Producer.Retry.Max = 1<<31 - 1 }, func(w weir.Config) bool { return w.Retries == 1<<31-1 && w.DeliveryTimeout > forever }},
+	"Producer.Retry.Max":           {func(c *sarama.Config) { c.Producer.Retry.Max = 1<<31 - 1 }, func(w weir.Config) bool { return w.Retries == 1<<31-1 }},
 	"Producer.Retry.Backoff":       {func(c *sarama.Config) { c.Producer.Retry.Backoff = time.Minute }, func(w weir.Config) bool { return w.RetryBackoff == time.Minute }},
 }
 
@@ -161,7 +161,7 @@ func translateWith(change change, tune Tuned) (weir.Config, error) {
 
 func TestFieldsBecomeSettings(t *testing.T) {
 	defaults, err := translateWith(func(*sarama.Config) {}, nil)
-	if err != nil || defaults.Acks != weir.AcksLeader || defaults.MaxInFlight != 1 || defaults.DeliveryTimeout != 120400*time.Millisecond {
+	if err != nil || defaults.Acks != weir.AcksLeader || defaults.MaxInFlight != 1 || defaults.DeliveryTimeout != noTimeout {
 		t.Fatal(defaults, err)
 	}
 	for name, field := range translated {

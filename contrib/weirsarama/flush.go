@@ -51,7 +51,7 @@ func (f *flushThresholds) serve(p *producer) {
 			endLast()
 			ctx, cancel := context.WithCancel(context.Background())
 			endLast = cancel
-			go func() { _ = p.weir.Flush(ctx) }() // failures go to the callbacks
+			go func() { _ = p.watch.current.Load().Flush(ctx) }() // failures go to the callbacks
 		case <-p.closed:
 			endLast()
 			return

@@ -47,10 +47,16 @@ func (l *lane) produce(msg *sarama.ProducerMessage, now time.Time) bool {
 	r := l.runWithRoom(int(msg.Partition))
 	next := r.accepted.Load()
 	record.Tag, r.msgs[next], r.sentAt[next] = uint64(next), msg, record.Timestamp.UnixMilli()
-	err = l.p.weir.TryProduce(record, r.done)
-	isFull := errors.Is(err, weir.ErrBufferFull)
-	if isFull {
-		err = l.p.weir.Produce(context.Background(), record, r.done)
+	g := l.p.watch.current.Load()
+	err = g.TryProduce(record, r.done)
+	hasWaited := err != nil
+	if errors.Is(err, weir.ErrBufferFull) {
+		err = g.Produce(context.Background(), record, r.done)
+	}
+	for err != nil && errors.Is(err, weir.ErrClosed) {
+		if g, err = l.p.watch.successor(context.Background(), g); err == nil {
+			err = g.Produce(context.Background(), record, r.done)
+		}
 	}
 	if err != nil {
 		l.p.report(msg, l.p.noteFailure(err))
@@ -58,7 +64,7 @@ func (l *lane) produce(msg *sarama.ProducerMessage, now time.Time) bool {
 	}
 	r.accepted.Store(next + 1)
 	l.p.thresholds.count(&record)
-	return !isFull
+	return !hasWaited
 }
 
 const runLength = 32

@@ -1,7 +1,7 @@
 package weirsarama
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -16,7 +16,7 @@ import (
 type producer struct {
 	*transactions
 	conf    *sarama.Config
-	weir    *weir.Producer
+	watch   watch
 	metrics *metricSet // nil if sarama's metrics are turned off
 
 	client     sarama.Client // serves metadata only
@@ -55,13 +55,14 @@ func open(addrs []string, conf *sarama.Config, client sarama.Client, tune Tuned)
 	p := &producer{conf: conf, client: client, ownsClient: client == nil, stale: newSignal(), closed: make(chan struct{})}
 	p.watchForStaleMetadata(&cfg)
 	p.metrics = feedMetrics(conf.MetricRegistry, &cfg.Hooks)
-	if p.weir, err = weir.New(cfg); err != nil {
+	if err = p.watch.start(conf, cfg); err != nil {
 		return nil, sarama.ConfigurationError(err.Error())
 	}
 	if p.ownsClient {
 		p.client, err = sarama.NewClient(addrs, conf)
 	}
-	p.transactions = newTransactions(p.weir, conf)
+	p.transactions = newTransactions(p.watch.current.Load().Producer, conf)
+	go p.watch.run(p.transactions)
 	if err == nil {
 		err = p.fencePredecessor()
 	}
@@ -75,10 +76,7 @@ func open(addrs []string, conf *sarama.Config, client sarama.Client, tune Tuned)
 
 // close delivers what weir has accepted, and frees everything.
 func (p *producer) close() {
-	// Every record has a callback, so this can report only that a transaction was open.
-	if err := p.weir.Close(context.Background()); err != nil {
-		sarama.Logger.Println(err)
-	}
+	p.watch.stop()
 	close(p.closed)
 	if p.ownsClient && p.client != nil {
 		if err := p.client.Close(); err != nil {
@@ -154,6 +152,10 @@ func (p *producer) conclude(t *topic, msg *sarama.ProducerMessage, sentAt int64,
 	if result.Err != nil {
 		t.hasFailed.Store(true)
 		p.stale.raise()
+		failure, ok := errors.AsType[*weir.DeliveryError](result.Err)
+		if ok && (failure.Cause == weir.CauseClosed || failure.Cause == weir.CauseAborted && p.isGivenUp()) {
+			return p.noteFailure(p.watch.explain(failure))
+		}
 		return p.noteFailure(result.Err)
 	}
 	if result.Offset >= 0 {

@@ -27,6 +27,8 @@ type rig struct {
 	*weirtest.Cluster
 	conf *sarama.Config
 	tune weirsarama.Tuned
+
+	cutOffClient func() // see separateClient
 }
 
 func inRig(t *testing.T, partitions int, test func(*rig), opts ...weirtest.Option) {

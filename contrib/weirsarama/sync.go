@@ -82,7 +82,7 @@ func (p *syncProducer) send(ctx context.Context, msgs []*sarama.ProducerMessage)
 			_ = p.noteRefusal(err)
 		}
 	}
-	results, _ := p.weir.ProduceSync(ctx, b.records...)
+	results := p.produce(ctx, b.records)
 	for i := range results {
 		result, index := &results[i], results[i].Tag
 		if result.Err != nil && errors.Is(result.Err, ctx.Err()) {
@@ -95,6 +95,34 @@ func (p *syncProducer) send(ctx context.Context, msgs []*sarama.ProducerMessage)
 		b.errs[index] = p.conclude(b.topics[i], msgs[index], b.records[i].Timestamp.UnixMilli(), result)
 	}
 	return b.errs
+}
+
+// produce is ProduceSync, but takes the records that a closing producer has refused to its successor.
+func (p *syncProducer) produce(ctx context.Context, records []weir.Record) []weir.Result {
+	g := p.watch.current.Load()
+	results, err := g.ProduceSync(ctx, records...)
+	for err != nil {
+		first := slices.IndexFunc(results, wasRefusedAsClosed) // all after it were too
+		if first < 0 {
+			break
+		}
+		if g, err = p.watch.successor(ctx, g); err != nil {
+			for i := first; i < len(results); i++ {
+				results[i].Err = &weir.DeliveryError{Cause: weir.CauseCanceled, Topic: records[i].Topic, Partition: results[i].Partition, Records: 1, Err: err}
+			}
+			break
+		}
+		var rest []weir.Result
+		rest, err = g.ProduceSync(ctx, records[first:]...)
+		copy(results[first:], rest)
+	}
+	return results
+}
+
+// wasRefusedAsClosed is false for a record that was accepted and then given up, whose Err is at most the network's.
+func wasRefusedAsClosed(result weir.Result) bool {
+	failure, ok := errors.AsType[*weir.DeliveryError](result.Err)
+	return ok && errors.Is(failure.Err, weir.ErrClosed)
 }
 
 func (p *syncProducer) enter(ctx context.Context) error {

@@ -95,6 +95,7 @@ func (p *producer) watchForStaleMetadata(cfg *weir.Config) {
 	cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
+			p.watch.networkErr.Store(&err)
 			p.stale.raise()
 		}
 		return conn, err
@@ -143,7 +144,7 @@ func (p *producer) renewMetadata() {
 // for any other could have the broker create a topic again that has been deleted.
 func (p *producer) troubledTopics() (names []string) {
 	isWaiting := make(map[string]bool)
-	for _, t := range p.weir.Stats().Topics {
+	for _, t := range p.watch.current.Load().Stats().Topics {
 		isWaiting[t.Topic] = slices.ContainsFunc(t.Partitions, func(s accumulator.PartitionStats) bool { return s.BufferedBytes > 0 })
 	}
 	for key, value := range p.topics.Range {

@@ -28,7 +28,7 @@ const (
 // transactions keeps sarama's states around weir's transactions. It has a state of its own
 // because in sarama any message that fails spoils the transaction, also one that weir never saw.
 type transactions struct {
-	weir            *weir.Producer
+	weir            *weir.Producer // a transactional one is never replaced
 	isTransactional bool
 	callTimeout     time.Duration
 	// settle calls a change of state between two messages, and returns once all before it have their results.
@@ -38,9 +38,10 @@ type transactions struct {
 	isClosed bool
 	offsets  map[groupPartition]groupOffset // are sent with the commit, as sarama sends them
 
-	mu      sync.Mutex // guards the next two; it is never held over a wait
+	mu      sync.Mutex // guards what follows; it is never held over a wait
 	status  sarama.ProducerTxnStatusFlag
 	lastErr error
+	givenUp bool // the watch has aborted weir's last transaction
 }
 
 type groupPartition struct {
@@ -133,6 +134,42 @@ func isFatal(err, translated error) bool {
 	}, code)
 }
 
+// giveUpIf fails the transaction's messages that have no result, which spoils it. Under the lock
+// no commit can begin between the finding that some have stalled and the abort.
+func (x *transactions) giveUpIf(isStalled func() bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !isStalled() {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel() // the abort goes on without a caller
+	if err := x.weir.AbortTransaction(ctx); errors.Is(err, weir.ErrTransactionState) {
+		return // a call of the program's is under way
+	}
+	if x.givenUp = true; x.status == inTransaction || x.status == committing {
+		x.status, x.lastErr = abortable, sarama.ErrOutOfBrokers
+	}
+}
+
+func (x *transactions) isGivenUp() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.givenUp
+}
+
+// abort also succeeds if the watch's abort has already ended.
+func (x *transactions) abort(ctx context.Context) error {
+	err := x.weir.AbortTransaction(ctx)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err == nil || x.givenUp && errors.Is(err, weir.ErrTransactionState) {
+		x.givenUp = false
+		return nil
+	}
+	return err
+}
+
 // call makes one of weir's calls. One that has only stopped waiting leaves the status, and may be made again.
 func (x *transactions) call(do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), x.callTimeout)
@@ -196,7 +233,7 @@ func (x *transactions) AbortTxn() error {
 	return x.exclusively(func() error {
 		wasCommitting := x.TxnStatus() == committing
 		x.settle(func() { x.moveTo(aborting, nil, inTransaction, committing, abortable) })
-		err := x.end(aborting, x.weir.AbortTransaction)
+		err := x.end(aborting, x.abort)
 		if wasCommitting && errors.Is(err, sarama.ErrTransitionNotAllowed) {
 			x.moveTo(committing, nil, aborting) // the commit was sent, and only another tells how it ended
 		}

@@ -47,6 +47,7 @@ func NewSyncProducerFromClient(client sarama.Client) (sarama.SyncProducer, error
 
 // Tuned makes producers with settings that sarama lacks, such as a delivery timeout.
 // The function is given the settings that stand for the sarama.Config, and may change them.
+// A DeliveryTimeout takes the place of sarama's rule for when to give up in an outage.
 // Its Partitioner has no effect, and transactions must be asked for in the sarama.Config.
 type Tuned func(*weir.Config)
 
