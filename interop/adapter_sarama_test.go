@@ -37,6 +37,7 @@ func (k *kafka) testSaramaPrograms(t *testing.T) {
 		"doubled answer": func(w *twin) { saramaLostAnswer(w, func(*sarama.Config) {}) },
 		"no leader":      saramaNoLeader,
 		"outage":         saramaOutage,
+		"close":          saramaCloseInOutage,
 		"otelsarama":     saramaTraced,
 	}
 	for name, partitioner := range map[string]sarama.PartitionerConstructor{
@@ -410,6 +411,25 @@ func saramaOutage(w *twin) {
 	w.wantError(err, "EOF|refused|reset|broken pipe|closed|not connected|out of available brokers", "EOF|refused|reset|broken pipe")
 	if _, err = w.newSaramaSync(saramaConfig(quick)); !errors.Is(err, sarama.ErrOutOfBrokers) {
 		w.Errorf("the constructor gave %v", err)
+	}
+	w.noteLog()
+}
+
+// saramaCloseInOutage has sarama's default retries, which take some seconds.
+func saramaCloseInOutage(w *twin) {
+	w.createTopic(1)
+	w.behindProxy()
+	p := w.saramaAsync(saramaConfig())
+	p.Input() <- w.message(0)
+	<-p.Successes()
+	w.inject(fault.Refuse())
+	began := time.Now()
+	for _, msg := range w.messages(1, 6) {
+		p.Input() <- msg
+	}
+	failures, _ := errors.AsType[sarama.ProducerErrors](p.Close())
+	if took := time.Since(began); len(failures) != 5 || took > 20*time.Second {
+		w.Errorf("Close took %v, and %d messages failed", took, len(failures))
 	}
 	w.noteLog()
 }

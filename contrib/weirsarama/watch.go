@@ -159,7 +159,7 @@ func (w *watch) explain(failure *weir.DeliveryError) error {
 	}
 	e.Diagnosis = "Nothing was acknowledged for as long as Producer.Retry allows."
 	switch {
-	case errors.Is(e.Err, kerr.UnknownTopicOrPartition):
+	case errors.Is(e.Err, kerr.UnknownTopicOrPartition), errors.Is(e.Err, kerr.UnknownTopicID):
 		e.Cause = weir.CauseUnknownTopic
 	case e.Broker == accumulator.NoDestination && o.hasMetadata:
 		e.Cause = weir.CauseNoLeader

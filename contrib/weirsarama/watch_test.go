@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/eapache/go-resiliency/breaker"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/fault"
@@ -57,7 +59,7 @@ func (c *tally) send(count, size int) {
 	}
 }
 
-// close returns how many messages failed, each of which must have done so with want.
+// close returns how many messages failed, each of which must have done so with want or after failed lookups.
 func (c *tally) close(want error) (failed int) {
 	c.r.Helper()
 	c.AsyncClose()
@@ -66,7 +68,7 @@ func (c *tally) close(want error) (failed int) {
 	}
 	for _, err := range c.errs {
 		if err != nil {
-			if failed++; !errors.Is(err, want) {
+			if failed++; !errors.Is(err, want) && !errors.Is(err, breaker.ErrBreakerOpen) {
 				c.r.Fatalf("got %v, want %v", err, want)
 			}
 		}
@@ -213,6 +215,7 @@ func TestAnOutageWithinTheRetriesFailsNothing(t *testing.T) {
 		length time.Duration
 	}{
 		"defaults":     {func(*rig) {}, 3 * time.Second},
+		"lingering":    {func(r *rig) { r.conf.Producer.Flush.Frequency = time.Minute }, 10 * time.Second},
 		"many retries": {func(r *rig) { r.conf.Producer.Retry.Max = 100 }, time.Minute},
 		"a timeout":    {func(r *rig) { r.tune = func(cfg *weir.Config) { cfg.DeliveryTimeout = time.Hour } }, 10 * time.Minute},
 	} {
@@ -349,5 +352,20 @@ func TestCloseLeavesAnOpenTransactionToItsCoordinatorInAnOutage(t *testing.T) {
 			r.Error("not all have failed")
 		}
 		r.wantTime("Close", began, 3*time.Second, 9*time.Second)
+	})
+}
+
+func TestMessagesFailWhileWeirCannotStartAgain(t *testing.T) {
+	inRig(t, 1, func(r *rig) {
+		brokers := r.Addrs() // a wrong address stands for a certificate that can no longer be read
+		r.tune = func(cfg *weir.Config) { cfg.Brokers = brokers }
+		p := r.sync()
+		must(r.T, send(p, order(0)))
+		synctest.Wait()
+		brokers[0] = "not:an:address"
+		r.Inject(fault.Refuse())
+		if first, second := send(p, order(1)), send(p, order(2)); !errors.Is(first, sarama.ErrOutOfBrokers) || !errors.Is(second, sarama.ErrNotConnected) {
+			r.Error(first, second)
+		}
 	})
 }
