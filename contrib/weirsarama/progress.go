@@ -16,14 +16,12 @@ type retryLimits struct {
 	retrying time.Duration
 	// idle bounds a wait in which weir sends nothing and no attempt is seen to fail, as for a producer ID.
 	idle time.Duration
-	// addresses is how many connections fail in one attempt to get metadata.
-	addresses int64
 }
 
 func newRetryLimits(conf *sarama.Config, cfg *weir.Config) retryLimits {
 	retrying := lookupTime(conf) + attempts(cfg.Retries, cfg.RetryBackoff)
 	return retryLimits{
-		retries: cfg.Retries, retrying: retrying, addresses: int64(len(cfg.Brokers)),
+		retries: cfg.Retries, retrying: retrying,
 		idle: min(cfg.Linger, forever) + retrying + attempts(cfg.Retries, attempts(len(cfg.Brokers), cfg.ConnectTimeout)),
 	}
 }
@@ -38,11 +36,12 @@ type destination struct {
 // A reading is what one snapshot says of a destination. Its counts are totals.
 type reading struct {
 	isWaitedFor, isInFlight bool
+	hasWaitedOn             bool // one of its messages was there at the last look too
 	delivered, failures     int64
 	throttled               time.Duration
 }
 
-// A history is what has happened at a destination since it last acknowledged a message.
+// A history is what has happened at a destination since it last acknowledged a message, or had none waiting.
 type history struct {
 	last         reading
 	failures     int64
@@ -54,6 +53,7 @@ type history struct {
 // progress finds, in the snapshots of one weir producer, the destinations that sarama would have given up.
 type progress struct {
 	limits    retryLimits
+	addresses int64 // so many connections fail in one attempt to get metadata
 	histories map[destination]history
 	lastLook  time.Time
 
@@ -93,14 +93,16 @@ func (p *progress) read(stats *weir.Stats, now time.Time) map[destination]readin
 
 	for _, t := range stats.Topics {
 		for _, s := range t.Partitions {
-			isWaitedFor := s.TimeLeft < t.DeliveryTimeout
+			age := t.DeliveryTimeout - s.TimeLeft
+			isWaitedFor, hasWaitedOn := age > 0, age > now.Sub(p.lastLook)
 			if s.Broker != accumulator.NoDestination {
 				r := readings[destination{broker: s.Broker}]
-				r.isWaitedFor, r.delivered = r.isWaitedFor || isWaitedFor, r.delivered+s.Delivered
+				r.isWaitedFor, r.hasWaitedOn = r.isWaitedFor || isWaitedFor, r.hasWaitedOn || hasWaitedOn
+				r.delivered += s.Delivered
 				readings[destination{broker: s.Broker}] = r
 			} else if isWaitedFor { // an attempt to find its leader has failed, with an answer or without
-				failures := p.metadataAnswers + metadataErrors/p.limits.addresses
-				readings[destination{s.Broker, t.Topic, s.Partition}] = reading{isWaitedFor: true, delivered: s.Delivered, failures: failures}
+				failures := p.metadataAnswers + metadataErrors/p.addresses
+				readings[destination{s.Broker, t.Topic, s.Partition}] = reading{isWaitedFor: true, hasWaitedOn: hasWaitedOn, delivered: s.Delivered, failures: failures}
 			}
 		}
 	}
@@ -110,7 +112,8 @@ func (p *progress) read(stats *weir.Stats, now time.Time) map[destination]readin
 func (h *history) update(r reading, now time.Time, limits *retryLimits) {
 	last := h.last
 	h.last = r
-	isFresh := !r.isWaitedFor || !last.isWaitedFor || r.delivered != last.delivered
+	// A message that follows a failed one between two looks has all its retries before it.
+	isFresh := !r.hasWaitedOn || !last.isWaitedFor || r.delivered != last.delivered
 	if resumes := now.Add(r.throttled - last.throttled); (isFresh || r.isInFlight || resumes.After(now)) && resumes.After(h.idleSince) {
 		h.idleSince = resumes
 	}

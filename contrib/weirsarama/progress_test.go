@@ -19,10 +19,10 @@ func TestAWaitWithoutAnyAttemptEnds(t *testing.T) {
 		"throttled": {monitor.Traffic{ThrottleTime: 100 * time.Second}, 160},
 		"in flight": {monitor.Traffic{InFlight: 1}, 0},
 	} {
-		p, got := progress{limits: retryLimits{idle: time.Minute, addresses: 1}}, 0
+		p, got := progress{limits: retryLimits{idle: time.Minute}, addresses: 1}, 0
 		stats := weir.Stats{
 			Brokers: []monitor.BrokerStats{{Traffic: c.traffic}},
-			Topics:  []accumulator.TopicStats{{DeliveryTimeout: forever, Partitions: []accumulator.PartitionStats{{TimeLeft: forever - 1}}}},
+			Topics:  []accumulator.TopicStats{{DeliveryTimeout: forever, Partitions: []accumulator.PartitionStats{{TimeLeft: forever - time.Hour}}}},
 		}
 		for second := 0; second < 1000 && got == 0; second++ {
 			if stalled, _ := p.look(&stats, time.Unix(int64(second), 0)); stalled {

@@ -28,7 +28,8 @@ type rig struct {
 	conf *sarama.Config
 	tune weirsarama.Tuned
 
-	cutOffClient func() // see separateClient
+	seeds        []string // all the brokers, unless a test changes that
+	cutOffClient func()   // see separateClient
 }
 
 func inRig(t *testing.T, partitions int, test func(*rig), opts ...weirtest.Option) {
@@ -36,6 +37,7 @@ func inRig(t *testing.T, partitions int, test func(*rig), opts ...weirtest.Optio
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, Cluster: weirtest.New(t, opts...), conf: sarama.NewConfig()}
 		r.CreateTopic("orders", partitions)
+		r.seeds = r.Addrs()
 		r.conf.Net.Proxy.Enable, r.conf.Net.Proxy.Dialer = true, dialer(r.Config().Dial)
 		r.conf.Producer.Return.Successes = true
 		t.Cleanup(func() { time.Sleep(10 * time.Minute) }) // for a lookup that Close did not wait for
@@ -51,7 +53,7 @@ func (d dialer) Dial(network, address string) (net.Conn, error) {
 
 func (r *rig) sync() sarama.SyncProducerContext {
 	r.Helper()
-	p, err := r.tune.NewSyncProducer(r.Addrs(), r.conf)
+	p, err := r.tune.NewSyncProducer(r.seeds, r.conf)
 	must(r.T, err)
 	r.Cleanup(func() { _ = p.Close() })
 	return p.(sarama.SyncProducerContext)
@@ -59,7 +61,7 @@ func (r *rig) sync() sarama.SyncProducerContext {
 
 func (r *rig) async() sarama.AsyncProducer {
 	r.Helper()
-	p, err := r.tune.NewAsyncProducer(r.Addrs(), r.conf)
+	p, err := r.tune.NewAsyncProducer(r.seeds, r.conf)
 	must(r.T, err)
 	r.Cleanup(func() { _ = p.Close() })
 	return p

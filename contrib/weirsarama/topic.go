@@ -2,6 +2,7 @@ package weirsarama
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -95,7 +96,9 @@ func (p *producer) watchForStaleMetadata(cfg *weir.Config) {
 	cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
-			p.watch.networkErr.Store(&err)
+			if !errors.Is(err, context.Canceled) { // weir has stopped waiting, which says nothing of the network
+				p.watch.networkErr.Store(&err)
+			}
 			p.stale.raise()
 		}
 		return conn, err

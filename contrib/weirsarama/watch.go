@@ -3,6 +3,7 @@ package weirsarama
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,7 @@ type watch struct {
 	cfg     weir.Config
 	limits  retryLimits
 	current atomic.Pointer[generation]
+	learned []string // the addresses in the last metadata that are not seeds; they belong to the watch's goroutine
 
 	networkErr atomic.Pointer[error]  // the last since the last outage
 	outage     atomic.Pointer[outage] // the last
@@ -50,12 +52,30 @@ func (w *watch) start(conf *sarama.Config, cfg weir.Config) error {
 	return w.startGeneration()
 }
 
+// startGeneration adds the brokers that are known to the seeds, which may be the very ones that have failed.
 func (w *watch) startGeneration() error {
-	p, err := weir.New(w.cfg)
+	cfg := w.cfg
+	cfg.Brokers = slices.Concat(cfg.Brokers, w.learned)
+	p, err := weir.New(cfg)
 	if err == nil {
-		w.current.Store(&generation{Producer: p, progress: progress{limits: w.limits, lastLook: time.Now()}, ended: make(chan struct{})})
+		fresh := progress{limits: w.limits, addresses: int64(len(cfg.Brokers)), lastLook: time.Now()}
+		w.current.Store(&generation{Producer: p, progress: fresh, ended: make(chan struct{})})
 	}
 	return err
+}
+
+// learnBrokers keeps what it knew if g never had metadata.
+func (w *watch) learnBrokers(g *generation) {
+	brokers := g.Stats().Brokers
+	if len(brokers) > 0 {
+		w.learned = nil
+	}
+	for _, b := range brokers {
+		// A broker may advertise an address that weir would refuse as a seed.
+		if _, _, err := new(weir.DefaultConfig(b.Address)).Parts(); err == nil && !slices.Contains(w.cfg.Brokers, b.Address) {
+			w.learned = append(w.learned, b.Address)
+		}
+	}
 }
 
 // successor waits for the producer that takes the messages which g has refused as closed.
@@ -85,6 +105,7 @@ func (w *watch) run(x *transactions) {
 			})
 		default:
 			w.drain(g)
+			w.learnBrokers(g)
 			err := w.startGeneration()
 			close(g.ended)
 			for ; err != nil && w.pause(); err = w.startGeneration() { // a file that the settings name may be missing

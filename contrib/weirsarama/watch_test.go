@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -366,6 +367,89 @@ func TestMessagesFailWhileWeirCannotStartAgain(t *testing.T) {
 		r.Inject(fault.Refuse())
 		if first, second := send(p, order(1)), send(p, order(2)); !errors.Is(first, sarama.ErrOutOfBrokers) || !errors.Is(second, sarama.ErrNotConnected) {
 			r.Error(first, second)
+		}
+	})
+}
+
+func TestAHealthyBrokerIsFoundAgainWhenTheOnlySeedIsDead(t *testing.T) {
+	inRig(t, 2, func(r *rig) {
+		r.conf.Producer.Partitioner, r.seeds = sarama.NewManualPartitioner, r.Addrs()[1:]
+		p := r.tally()
+		p.send(2, 10)
+		time.Sleep(time.Second)
+		r.Inject(fault.Refuse().On(1))
+		for range 3 {
+			p.send(2, 10)
+			time.Sleep(10 * time.Second)
+		}
+		if failed := p.close(sarama.ErrOutOfBrokers); failed != 3 || len(r.Records("orders")) != 5 {
+			r.Errorf("%d failed, and %d are stored", failed, len(r.Records("orders")))
+		}
+	}, weirtest.Brokers(2))
+}
+
+func TestAMessageSentRightAfterAFailureHasItsOwnRetries(t *testing.T) {
+	inRig(t, 1, func(r *rig) {
+		p := r.sync()
+		must(r.T, send(p, order(0)))
+		r.Inject(fault.StoreSilently())
+		if send(p, order(1)) == nil {
+			r.Fatal("a message succeeded without an answer")
+		}
+		r.Inject(fault.Heal(), fault.Slow(time.Second))
+		must(r.T, send(p, order(2)))
+	})
+}
+
+func TestATransactionRightAfterAnOutageHasItsOwnRetries(t *testing.T) {
+	inRig(t, 2, func(r *rig) {
+		r.transactional()
+		r.conf.Producer.Partitioner = sarama.NewManualPartitioner
+		p, other := r.sync(), 1-r.Coordinator("payments")
+		transact := func() error {
+			must(r.T, p.BeginTxn())
+			msg := order(0)
+			msg.Partition = other
+			if err := send(p, msg); err != nil {
+				must(r.T, p.AbortTxn())
+				return err
+			}
+			return p.CommitTxn()
+		}
+		must(r.T, transact())
+		r.Inject(fault.Refuse().On(other))
+		for range 3 {
+			began := time.Now()
+			if err := transact(); !errors.Is(err, sarama.ErrOutOfBrokers) {
+				r.Error(err)
+			}
+			r.wantTime("the failure", began, 3*time.Second, 5*time.Second)
+		}
+		r.Inject(fault.Heal(), fault.Slow(time.Second))
+		must(r.T, transact())
+	}, weirtest.Brokers(2))
+}
+
+// A program may take context.Canceled for its own shutdown.
+func TestADialThatTheWatchEndedExplainsNoLaterOutage(t *testing.T) {
+	inRig(t, 1, func(r *rig) {
+		var isLost atomic.Bool
+		r.conf.Producer.Retry.Max = 0
+		r.tune = func(cfg *weir.Config) {
+			cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				if isLost.Load() {
+					<-ctx.Done()
+					return nil, ctx.Err()
+				}
+				return r.Config().Dial(ctx, network, address)
+			}
+		}
+		p := r.sync()
+		isLost.Store(true)
+		for range 3 {
+			if err := send(p, order(0)); !errors.Is(err, sarama.ErrOutOfBrokers) || errors.Is(err, context.Canceled) {
+				r.Error(err)
+			}
 		}
 	})
 }
