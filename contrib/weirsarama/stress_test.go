@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -193,4 +194,71 @@ func (s *stress) check() {
 			*least = msg.Offset + 1
 		}
 	}
+}
+
+func TestRandomOutagesInTransactions(t *testing.T) {
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			inRig(t, stressBrokers, func(r *rig) {
+				defer time.AfterFunc(time.Hour, func() { panic(fmt.Sprint("no end with seed ", seed)) }).Stop()
+				r.transactional()
+				r.separateClient()
+				r.conf.Net.ReadTimeout, r.conf.Net.DialTimeout, r.conf.Producer.Transaction.Timeout = 2*time.Second, time.Second, 10*time.Minute
+				p, healed := r.tally(), make(chan struct{})
+				r.cutOffClient()
+				go func() {
+					defer close(healed)
+					random, faults := rand.New(rand.NewPCG(seed, 0)), []fault.Fault{fault.Refuse(), fault.Silence(), fault.LoseLeader(), fault.Cut()}
+					for range 4 {
+						r.Inject(faults[random.IntN(len(faults))].On(random.Int32N(stressBrokers)))
+						time.Sleep(upTo(random, 20*time.Second))
+						r.Inject(fault.Heal())
+					}
+				}()
+				var want, got []string
+				for isLast := false; !isLast; time.Sleep(300 * time.Millisecond) {
+					select {
+					case <-healed:
+						isLast = true
+					default:
+					}
+					first := p.sent
+					if p.transact(5) {
+						for n := first; n < p.sent; n++ {
+							want = append(want, strconv.Itoa(n))
+						}
+					} else if isLast {
+						r.Error("a transaction failed on a healthy cluster")
+					}
+				}
+				p.AsyncClose()
+				p.reading.Wait()
+				for _, record := range r.Committed("orders") {
+					got = append(got, string(record.Key))
+				}
+				if len(p.errs) != p.sent || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+					r.Errorf("%d of %d messages have a result; %v are committed, want %v", len(p.errs), p.sent, got, want)
+				}
+			}, weirtest.Brokers(stressBrokers))
+		})
+	}
+}
+
+// transact sends messages in a transaction, ends it as TxnStatus asks, and reports whether it was committed.
+func (c *tally) transact(count int) bool {
+	if c.BeginTxn() != nil {
+		return false
+	}
+	for c.send(count, 10); c.CommitTxn() != nil; time.Sleep(time.Second) {
+		if c.TxnStatus()&sarama.ProducerTxnFlagInError == 0 {
+			continue
+		}
+		for err := c.AbortTxn(); err != nil; err = c.AbortTxn() {
+			if c.TxnStatus()&sarama.ProducerTxnFlagAbortingTransaction == 0 {
+				c.r.Fatal(err, c.TxnStatus())
+			}
+		}
+		return false
+	}
+	return true
 }

@@ -453,3 +453,23 @@ func TestADialThatTheWatchEndedExplainsNoLaterOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestADeadBrokerFailsOnlyItsOwnMessagesWithoutAcks(t *testing.T) {
+	for _, delay := range []fault.Fault{fault.Slow(700 * time.Millisecond), fault.ThinLink(5000), fault.Throttle(5000)} {
+		inRig(t, 2, func(r *rig) {
+			r.conf.Producer.Partitioner, r.conf.Producer.RequiredAcks = sarama.NewManualPartitioner, sarama.NoResponse
+			r.separateClient()
+			p := r.tally()
+			r.cutOffClient()
+			r.Inject(delay.On(0), fault.Refuse().On(1))
+			for range 200 {
+				p.send(1, 1000)
+				time.Sleep(50 * time.Millisecond)
+			}
+			failed := p.close(sarama.ErrOutOfBrokers)
+			if time.Sleep(10 * time.Minute); failed != 100 || len(r.Records("orders")) != 100 {
+				r.Errorf("%v: %d failed, and %d are stored", delay, failed, len(r.Records("orders")))
+			}
+		}, weirtest.Brokers(2))
+	}
+}
