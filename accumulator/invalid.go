@@ -21,7 +21,7 @@ func (a internals) DropInvalidRecords(now time.Duration, b *Batch, bad func(inde
 	}
 	b.bookTime(a.now)
 	var invalid, good []decodedRecord
-	order, last := &callbackOrder{acc: a.Accumulator}, b.Len()-1
+	order, last := &callbackOrder{acc: a.Accumulator, waiting: map[int]deferredCallback{}}, b.Len()-1
 	for last >= 0 && !bad(last) {
 		last--
 	}
@@ -40,7 +40,7 @@ func (a internals) DropInvalidRecords(now time.Duration, b *Batch, bad func(inde
 	if rest != nil {
 		rest.extra.defersFailures = true
 		a.stopAwaitingIfExpired(rest)
-		a.provide(rest, &need{bytes: len(order.turns) * int(unsafe.Sizeof(deferredCallback{}))})
+		a.provide(rest, &need{bytes: len(order.hasResult) + len(invalid)*int(unsafe.Sizeof(deferredCallback{}))})
 	}
 	a.dissolve(b)
 	if failed != nil {
@@ -70,38 +70,37 @@ func (a *Accumulator) pack(source *Batch, records []decodedRecord) *Batch {
 // hasOrderedCallback reports whether the run has a callback that must follow those of earlier records.
 func (c *callbackRun) hasOrderedCallback() bool { return c.done != nil && !c.isSync() }
 
-// A deferredCallback is a callback with its result, once that has come.
+// A deferredCallback is a callback with its result.
 type deferredCallback struct {
-	done      func(Result)
-	result    Result
-	hasResult bool
+	done   func(Result)
+	result Result
 }
 
 // A callbackOrder merges the callbacks of a batch's invalid records with those of its good
 // ones, which are in another batch by then. Only callbacks touch it, and they never overlap.
 type callbackOrder struct {
-	acc   *Accumulator
-	turns []deferredCallback
-	next  int // the first turn without a result
+	acc       *Accumulator
+	hasResult []bool                   // for each callback, in the order of the records
+	waiting   map[int]deferredCallback // those of invalid records, by their index in hasResult
+	next      int                      // the first without a result
 }
 
 // add returns the callback to use in place of done. With waits, which is for an invalid record,
 // done is deferred until all earlier records have their results. A good record's done is never
 // deferred: if the record is purged or reaches its own deadline, its result must come at once.
 func (o *callbackOrder) add(done func(Result), waits bool) func(Result) {
-	turn := len(o.turns)
-	o.turns = append(o.turns, deferredCallback{})
+	turn := len(o.hasResult)
+	o.hasResult = append(o.hasResult, false)
 	return func(result Result) {
 		var due []deferredCallback
-		if waits {
-			o.turns[turn] = deferredCallback{done, result, true}
+		if o.hasResult[turn] = true; waits {
+			o.waiting[turn] = deferredCallback{done, result}
 		} else {
-			o.turns[turn].hasResult = true
-			due = append(due, deferredCallback{done: done, result: result})
+			due = append(due, deferredCallback{done, result})
 		}
-		for ; o.next < len(o.turns) && o.turns[o.next].hasResult; o.next++ {
-			if o.turns[o.next].done != nil {
-				due = append(due, o.turns[o.next])
+		for ; o.next < len(o.hasResult) && o.hasResult[o.next]; o.next++ {
+			if waiter, ok := o.waiting[o.next]; ok {
+				due = append(due, waiter)
 			}
 		}
 		o.acc.deferred = append(due, o.acc.deferred...)

@@ -170,3 +170,8 @@ func TestSchedulesThatOnceFailed(t *testing.T) {
 		play(t, drawSchedule(seed, false))
 	}
 }
+
+// Of a batch's 37 records the last is invalid, and the 35 good ones once took memory as if their callbacks waited too.
+func TestOnlyInvalidRecordsTakeMemoryToWaitForTheirTurn(t *testing.T) {
+	play(t, randomScenario(129017))
+}
