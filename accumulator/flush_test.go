@@ -99,16 +99,16 @@ func TestTheNextFlushHearsOfAFailureThatNoneWaitedFor(t *testing.T) {
 	r.must(r.EndFlush(&r.beginFlush(false).Flush))
 }
 
-func (r *rig) addWithDeadline(at time.Duration) {
+func (r *rig) addDueAtOneSecond() {
 	r.t.Helper()
 	record := r.record(0, 10)
-	record.Deadline = start.Add(at)
+	record.Deadline = start.Add(time.Second)
 	r.must(r.offer(record, accumulator.AppendOptions{}))
 }
 
 func TestAFlushDoesNotWaitForABatchThatStaysOnlyForLaterRecords(t *testing.T) {
 	r := newRig(t, onePerBatch)
-	r.addWithDeadline(time.Second)
+	r.addDueAtOneSecond()
 	f := r.beginFlush(false)
 	r.drain(0)
 	r.add(0, 10)
@@ -120,7 +120,7 @@ func TestAFlushDoesNotWaitForABatchThatStaysOnlyForLaterRecords(t *testing.T) {
 func TestAFlushEndsWhenTheLastPieceHasNothingLeftToSend(t *testing.T) {
 	r := newRig(t, nil)
 	r.add(0, 10)
-	r.addWithDeadline(time.Second)
+	r.addDueAtOneSecond()
 	f := r.beginFlush(false)
 	b := r.drain(0)[0]
 	r.at(time.Second).wantResults("2 p0 no-response?")
@@ -136,7 +136,7 @@ func TestAFlushEndsWhenTheLastPieceHasNothingLeftToSend(t *testing.T) {
 
 func TestAFlushDoesNotWaitForAPieceWhoseRecordsHaveExpired(t *testing.T) {
 	r := newRig(t, nil)
-	r.addWithDeadline(time.Second)
+	r.addDueAtOneSecond()
 	r.add(0, 10)
 	b := r.at(100 * ms).drain(0)[0]
 	r.at(time.Second).wantResults("1 p0 no-response?")
@@ -149,7 +149,7 @@ func TestAFlushDoesNotWaitForAPieceWhoseRecordsHaveExpired(t *testing.T) {
 
 func TestAFlushDoesNotWaitForExpiredRecordsThatOutlastAnInvalidOne(t *testing.T) {
 	r := newRig(t, nil)
-	r.addWithDeadline(time.Second)
+	r.addDueAtOneSecond()
 	r.add(0, 10)
 	b := r.at(100 * ms).drain(0)[0]
 	r.at(time.Second).wantResults("1 p0 no-response?")

@@ -27,6 +27,7 @@ func TestStormOnASpoolLosesNothing(t *testing.T) {
 		played, reopens, full int64
 	)
 	eachSeed(t, rounds(8), chosenClock(), func(t *testing.T, seed uint64) {
+		t.Helper()
 		r := newSpoolRound(t, seed, chosenClock())
 		r.run()
 		r.check()
@@ -205,7 +206,7 @@ type spoolCaller struct {
 }
 
 func (c *spoolCaller) call() {
-	ctx, cancel := context.WithTimeout(context.Background(), pick[time.Duration](c.random, 0, 1, 10, 30)*spoolTick)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(pick(c.random, 0, 1, 10, 30))*spoolTick)
 	defer cancel()
 	var err error
 	switch n, s := c.random.IntN(100), c.open.Load(); {
@@ -233,7 +234,7 @@ func (c *spoolCaller) call() {
 	if err != nil && !errors.Is(err, weir.ErrClosed) && !errors.Is(err, ctx.Err()) {
 		c.t.Errorf("a call returned %v", err)
 	}
-	time.Sleep(pick[time.Duration](c.random, 0, 0, 0, 1, 1, 5) * spoolTick)
+	time.Sleep(time.Duration(pick(c.random, 0, 0, 0, 1, 1, 5)) * spoolTick)
 }
 
 func (c *spoolCaller) append(ctx context.Context, s *spool.Spool) error {
@@ -245,7 +246,7 @@ func (c *spoolCaller) append(ctx context.Context, s *spool.Spool) error {
 	case n == 1:
 		o.Partition, o.unsendable = weir.To(partitions), true
 	case n < 10:
-		o.Deadline = time.Now().Add(pick[time.Duration](c.random, 1, 2, 10, 100) * spoolTick)
+		o.Deadline = time.Now().Add(time.Duration(pick(c.random, 1, 2, 10, 100)) * spoolTick)
 	case n < 30:
 		o.Partition = weir.To(c.random.Int32N(partitions))
 	}

@@ -28,7 +28,10 @@ var topics = []string{"orders", "payments"}
 // Under the race detector freed chunks are poisoned, so a late read also shows in the log.
 func TestStormOfCallsAndCutsKeepsTheContract(t *testing.T) {
 	var total totals
-	eachSeed(t, minRounds, onSockets, func(t *testing.T, seed uint64) { total.add(newRound(t, seed, onSockets, plain).run()) })
+	eachSeed(t, minRounds, onSockets, func(t *testing.T, seed uint64) {
+		t.Helper()
+		total.add(newRound(t, seed, onSockets, plain).run())
+	})
 	t.Logf("%+v", total)
 	if total.rounds >= minRounds && min(total.delivered, total.failed, total.retries, total.cuts, total.nested, total.misbehaviours) == 0 {
 		t.Error("the storm was too mild to show anything")
@@ -38,7 +41,10 @@ func TestStormOfCallsAndCutsKeepsTheContract(t *testing.T) {
 // Only in virtual time can Verify demand that each result comes by its deadline.
 func TestStormInVirtualTimeKeepsEveryDeadline(t *testing.T) {
 	var total totals
-	eachSeed(t, rounds(12), chosenClock(), func(t *testing.T, seed uint64) { total.add(newRound(t, seed, chosenClock(), plain).run()) })
+	eachSeed(t, rounds(12), chosenClock(), func(t *testing.T, seed uint64) {
+		t.Helper()
+		total.add(newRound(t, seed, chosenClock(), plain).run())
+	})
 	t.Logf("%+v", total)
 	if total.rounds >= 12 && min(total.delivered, total.failed, total.retries, total.cuts, total.nested) == 0 {
 		t.Error("the storm was too mild to show anything")

@@ -19,6 +19,7 @@ func TestStormOfTransactionsCommitsAllOrNothing(t *testing.T) {
 		committed, aborted int
 	)
 	eachSeed(t, rounds(16), chosenClock(), func(t *testing.T, seed uint64) {
+		t.Helper()
 		r := newRound(t, seed, chosenClock(), transactional)
 		total.add(r.run())
 		committed, aborted = committed+r.history.visible, aborted+r.history.takenBack

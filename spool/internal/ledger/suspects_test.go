@@ -9,6 +9,7 @@ import (
 
 // newWindow returns a window, and a function that takes the records which must be its next.
 func newWindow(t *testing.T) (*Window, func(...int64)) {
+	t.Helper()
 	w := NewWindow(layout.Cursor{}, Limits{Records: 100, Bytes: 1 << 20})
 	return w, func(want ...int64) {
 		t.Helper()
