@@ -259,7 +259,13 @@ func (r *run) open() {
 	}
 	for attempt := 0; ; attempt++ {
 		p, life, cfg := new(process), len(r.lives), r.cfg
+		counted := make(chan struct{}) // a failure in sending would add to the repeats that the crash has left
 		cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			select {
+			case <-counted:
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			if p.dead {
@@ -295,6 +301,7 @@ func (r *run) open() {
 				r.records[i].synced = r.records[i].synced || attempt == 0
 			}
 			repeats := p.Stats().PossibleRepeats
+			close(counted)
 			r.tell("life %d, with %d possible repeats", life, repeats)
 			if !r.diskFaults && r.opts.MaxRepeats > 0 && repeats > int64(len(r.topics)*r.opts.MaxRepeats) {
 				r.fail("%d records may repeat, which is more than MaxRepeats allows", repeats)
