@@ -41,7 +41,7 @@ type report struct {
 }
 
 // TestConformance leaves each client's JSON and page in bin/conform, and logs its row of the manual's table.
-// A peer may break a promise; weir may not.
+// A peer may break a promise, or leave a trial inconclusive; weir may not.
 func TestConformance(t *testing.T) {
 	if *drivers == "" {
 		t.Skip(`"make conform" runs this`)
@@ -69,7 +69,7 @@ func TestConformance(t *testing.T) {
 			cmd.Stderr = os.Stderr
 			printed, err := cmd.Output()
 			must(t, os.WriteFile(file+".json", printed, 0o600))
-			if status := cmd.ProcessState.ExitCode(); status != 0 && (status != 1 || name == "weir") {
+			if status := cmd.ProcessState.ExitCode(); status != 0 && (status > 2 || name == "weir") {
 				t.Errorf("%v; see %s.html", err, file)
 			}
 			var r report
