@@ -69,7 +69,7 @@ func TestConformance(t *testing.T) {
 			cmd.Stderr = os.Stderr
 			printed, err := cmd.Output()
 			must(t, os.WriteFile(file+".json", printed, 0o600))
-			if status := cmd.ProcessState.ExitCode(); status != 0 && (status > 2 || name == "weir") {
+			if status := cmd.ProcessState.ExitCode(); status != 0 && (status < 0 || status > 2 || name == "weir") {
 				t.Errorf("%v; see %s.html", err, file)
 			}
 			var r report
